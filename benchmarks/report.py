@@ -20,7 +20,7 @@ from statistics import median
 from benchmarks import tau_bench
 from benchmarks.gate_simulation import ALL_SIX, score
 from pytest_uaef import compare_runs
-from pytest_uaef.analysis.clusters import Diagnoses
+from pytest_uaef.analysis.diagnosis import Diagnoses
 from pytest_uaef.report.contents import Report
 from pytest_uaef.report.files import write
 from pytest_uaef.report.summary import summary

@@ -4,11 +4,11 @@ from pytest_uaef.adapters import Adapter as Adapter
 from pytest_uaef.adapters import load_trace as load_trace
 from pytest_uaef.adapters import load_traces as load_traces
 from pytest_uaef.adapters import to_trace as to_trace
-from pytest_uaef.agents import AgentCoreAgent as AgentCoreAgent
-from pytest_uaef.agents import BedrockAgent as BedrockAgent
-from pytest_uaef.agents import HttpAgent as HttpAgent
-from pytest_uaef.agents import fetch_agentcore_trace as fetch_agentcore_trace
-from pytest_uaef.agents import fetch_langfuse_trace as fetch_langfuse_trace
+from pytest_uaef.agents.agentcore import AgentCoreAgent as AgentCoreAgent
+from pytest_uaef.agents.bedrock import BedrockAgent as BedrockAgent
+from pytest_uaef.agents.cloudwatch import fetch_agentcore_trace as fetch_agentcore_trace
+from pytest_uaef.agents.endpoint import HttpAgent as HttpAgent
+from pytest_uaef.agents.langfuse import fetch_langfuse_trace as fetch_langfuse_trace
 from pytest_uaef.analysis.comparison import compare_runs as compare_runs
 from pytest_uaef.assertions import assert_no_pii as assert_no_pii
 from pytest_uaef.assertions import assert_no_regression as assert_no_regression

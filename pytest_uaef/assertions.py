@@ -5,19 +5,22 @@ from typing import Any, NoReturn
 
 from pytest_uaef.adapters import AdapterSpec
 from pytest_uaef.engine.floors import checked_share, missed_floors, score_of
-from pytest_uaef.engine.scorer import nothing_scored, prepared_trace
+from pytest_uaef.engine.inputs import prepared_trace
+from pytest_uaef.engine.scorer import nothing_scored
 from pytest_uaef.errors import ConfigError, suggest
 from pytest_uaef.metrics import pii_leak
 from pytest_uaef.metrics.arguments import Matching
 from pytest_uaef.metrics.calls import format_call, in_order
 from pytest_uaef.models import AgentTrace, CaseKey, EvaluationResult, Run, ToolCall, to_plain
 from pytest_uaef.models.dimensions import OVERALL
-from pytest_uaef.models.run import TOLERANCE, by_case, case_means
+from pytest_uaef.models.numbers import TOLERANCE
+from pytest_uaef.models.trial import by_case, case_means
 from pytest_uaef.report.failure import failure_message
 from pytest_uaef.report.text import clipped
 from pytest_uaef.settings import Settings, ambient_settings
 from pytest_uaef.store import RunOrRef, as_run
 from pytest_uaef.store.redaction import Privacy
+from pytest_uaef.wording import capped
 
 __tracebackhide__ = True
 
@@ -174,7 +177,7 @@ class Assertions:
         trace, fits = self._with_calls(run), Matching(subset=True).values
         wanted = [each for each in (arguments, named or None) if each is not None]
         calls = [call for call in trace.tool_calls or () if call.name == name]
-        if wanted and any(c.arguments is None and c.raw_arguments is None for c in calls):
+        if wanted and any(c.lacks_arguments for c in calls):
             self._fail(f"the trace carries no arguments for {name}", trace, name)
         found = [call for call in calls if all(fits(each, call.arguments) for each in wanted)]
         shown = (
@@ -188,8 +191,7 @@ class Assertions:
     def _fail(self, verdict: str, trace: AgentTrace, first: str | None = None) -> NoReturn:
         calls = sorted(trace.tool_calls or (), key=lambda call: call.name != first)
         lines = [verdict, "the agent called:" if calls else "the agent called nothing"]
-        lines += [f"  {format_call(call)}" for call in calls[:10]]
-        lines += [f"  and {len(calls) - 10} more"] if len(calls) > 10 else []
+        lines += [f"  {line}" for line in capped(list(map(format_call, calls)), 10)]
         redacted = Privacy(self._settings).value([trace, lines])[1]
         raise AssertionError("\n".join(clipped(line, 200) for line in redacted))
 

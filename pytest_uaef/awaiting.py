@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
-import os
 import threading
 from collections.abc import Awaitable
 from typing import TYPE_CHECKING, Any
+
+from pytest_uaef.forks import ForkSafeLock, on_fork
 
 if TYPE_CHECKING:
     import asyncio
@@ -14,19 +15,9 @@ if TYPE_CHECKING:
 # that run side by side would queue there, and the wait would count as latency.
 _LOOP_THREADS = 256
 
-_starting = threading.Lock()
+_starting = ForkSafeLock()
 _loops: list[asyncio.AbstractEventLoop] = []
-
-
-def _after_fork() -> None:
-    """The parent's threads are gone, so nothing would free the lock or run the loop."""
-    global _starting
-    _starting = threading.Lock()
-    _loops.clear()
-
-
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=_after_fork)
+on_fork(after_in_child=_loops.clear)
 
 
 def resolved(value: Any) -> Any:

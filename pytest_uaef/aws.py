@@ -2,13 +2,13 @@
 
 import os
 import re
-import threading
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from functools import lru_cache
 from typing import Any
 
 from pytest_uaef.errors import StoreError
+from pytest_uaef.forks import ForkSafeLock
 
 DEFAULT_REGION = "us-east-1"
 
@@ -21,17 +21,9 @@ _REFUSED_CREDENTIALS = (
     "(Invalid)?Signature",
 )
 
-_making = threading.Lock()
+_POOL_SIZE = 256
 
-
-def _after_fork() -> None:
-    """A thread of the parent may have held the lock."""
-    global _making
-    _making = threading.Lock()
-
-
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=_after_fork)
+_making, _sharing = ForkSafeLock(), ForkSafeLock()
 
 
 def client(service: str, region: str | None = None, **config: Any) -> Any:
@@ -49,16 +41,51 @@ def client(service: str, region: str | None = None, **config: Any) -> Any:
         return session.client(service, region_name=chosen, config=Config(**config))
 
 
-def storage_client(service: str, region: str | None) -> Any:
-    """A client that is kept until the `AWS_*` variables change, or the process forks."""
+def shared_client(
+    service: str,
+    region: str | None,
+    timeout: float = 60,
+    *,
+    attempts: int | None = None,
+    token: str | None = None,
+) -> Any:
+    """A client that is kept until the `AWS_*` variables change, or the process forks.
+
+    `attempts` is by default AWS's own setting. A `token` is sent in place of a signature.
+    """
     variables = frozenset(item for item in os.environ.items() if item[0].startswith("AWS_"))
-    return _kept_client(service, region, variables, os.getpid())
+    with _sharing:
+        return _kept_client(service, region, timeout, attempts, token, (variables, os.getpid()))
 
 
-@lru_cache(maxsize=16)
-def _kept_client(service: str, region: str | None, *_identity: object) -> Any:
-    retries = {"mode": "standard"}
-    return client(service, region, connect_timeout=10, retries=retries, max_pool_connections=16)
+@lru_cache(maxsize=32)
+def _kept_client(
+    service: str,
+    region: str | None,
+    timeout: float,
+    attempts: int | None,
+    token: str | None,
+    _identity: object,
+) -> Any:
+    from botocore import UNSIGNED
+
+    made = client(
+        service,
+        region,
+        connect_timeout=min(timeout, 10),
+        read_timeout=timeout,
+        retries={"mode": "standard", **({"total_max_attempts": attempts} if attempts else {})},
+        max_pool_connections=_POOL_SIZE,
+        tcp_keepalive=True,
+        signature_version=UNSIGNED if token else None,
+    )
+
+    def authorise(request: Any, **_: Any) -> None:
+        request.headers["Authorization"] = f"Bearer {token}"
+
+    if token:
+        made.meta.events.register("before-send", authorise)
+    return made
 
 
 @contextmanager

@@ -102,7 +102,7 @@ class Cipher:
 
     def _kms(self) -> Any:
         arn = (self._chosen.kms_key_id or "").split(":")
-        return aws.storage_client("kms", arn[3] if len(arn) > 5 else self._region)
+        return aws.shared_client("kms", arn[3] if len(arn) > 5 else self._region)
 
     @cached_property
     def _keys(self) -> dict[str, bytes]:

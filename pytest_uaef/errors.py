@@ -34,6 +34,10 @@ class StoreError(UaefError):
     """A stored run cannot be read or written."""
 
 
+class DamagedError(StoreError):
+    """What was stored can be fetched, but is not what it should be."""
+
+
 class RunNotFoundError(StoreError):
     """A reference matches no run."""
 

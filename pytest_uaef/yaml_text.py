@@ -7,8 +7,8 @@ from typing import Any
 import yaml
 
 from pytest_uaef.errors import UaefError
+from pytest_uaef.models.base import MAX_DEPTH
 
-MAX_DEPTH = 100
 ITEM = "[]"
 
 Keys = tuple[str, ...]

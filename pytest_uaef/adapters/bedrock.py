@@ -8,18 +8,9 @@ from typing import Any
 from pytest_uaef.adapters.blocks import Entry, result_entry
 from pytest_uaef.adapters.spend import Spend, read_usage
 from pytest_uaef.adapters.transcript import Transcript
-from pytest_uaef.adapters.values import (
-    Data,
-    as_dict,
-    as_list,
-    as_text,
-    decoded,
-    dig,
-    error_text,
-    first,
-    moment,
-)
-from pytest_uaef.models import ToolCall
+from pytest_uaef.adapters.values import Data, as_dict, as_list, decoded, dig, error_text, first
+from pytest_uaef.models import ToolCall, as_text
+from pytest_uaef.times import moment
 
 # The prompt holds each message as the text of a Java list.
 _JAVA_TEXT = re.compile(r"\[\{text=(.*?)(?:, type=text)?\}\]", re.DOTALL)

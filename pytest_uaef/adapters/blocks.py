@@ -5,18 +5,10 @@ from datetime import datetime
 from typing import Any, Literal
 
 from pytest_uaef.adapters.spend import Spend
-from pytest_uaef.adapters.values import (
-    Data,
-    as_list,
-    as_text,
-    decoded,
-    dig,
-    error_text,
-    first,
-    moment,
-)
+from pytest_uaef.adapters.values import Data, as_list, dig, error_text, first
 from pytest_uaef.errors import TraceError
-from pytest_uaef.models import ToolCall, ToolSchema, to_plain
+from pytest_uaef.models import ToolCall, as_text, to_plain
+from pytest_uaef.times import moment
 
 Role = Literal["system", "user", "assistant", "tool"]
 
@@ -55,6 +47,9 @@ class Entry:
     tool: str | None = None
     result: Any = None
     failed: bool = False
+
+    def add_reasoning(self, thought: str | None) -> None:
+        self.reasoning = "\n".join(filter(None, [self.reasoning, thought])) or None
 
 
 def read_call(raw: Any) -> ToolCall:
@@ -186,7 +181,7 @@ def _extend(entry: Entry, block: Any) -> bool:
         return True
     kind = kind_of(block)
     if (thought := _reasoning(block, kind)) is not None:
-        entry.reasoning = "\n".join(filter(None, [entry.reasoning, thought])) or None
+        entry.add_reasoning(thought)
         entry.model = entry.model or dig(block, "reasoningContent", "providerData", "modelId")
     elif (call := _call_in(block, kind)) is not None:
         entry.calls.append(call)
@@ -234,29 +229,3 @@ def _text_in(block: Data, kind: str) -> str | None:
     if text is None and kind == "text":
         text = block.get("content")
     return None if text is None else as_text(text)
-
-
-def read_tools(offered: Any) -> list[ToolSchema]:
-    """The tools that a request offered. What does not look like a tool is passed over."""
-    schemas = []
-    for tool in map(decoded, as_list(decoded(offered))):
-        if isinstance(tool, str):
-            schemas.append(ToolSchema(name=tool))
-        elif not isinstance(tool, dict):
-            continue
-        elif group := first(tool, "function_declarations", "functionDeclarations", "tools"):
-            schemas += read_tools(group)
-        elif isinstance(inner := first(tool, "function", "toolSpec", "json_schema"), dict | str):
-            schemas += read_tools([inner])
-        elif isinstance(tool.get("name"), str):
-            keys = ("parameters", "input_schema", "inputSchema", "parameters_json_schema")
-            schema = decoded(first(tool, *keys))
-            schema = dig(schema, "json") or schema
-            schemas.append(
-                ToolSchema(
-                    name=tool["name"],
-                    description=tool.get("description"),
-                    parameters=to_plain(schema) if isinstance(schema, dict) else None,
-                )
-            )
-    return schemas

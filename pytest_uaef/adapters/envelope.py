@@ -4,23 +4,15 @@ from collections.abc import Callable
 from typing import Any
 
 from pytest_uaef.adapters import langgraph, spans
-from pytest_uaef.adapters.blocks import read_call, read_tools
+from pytest_uaef.adapters.blocks import read_call
 from pytest_uaef.adapters.messages import find_messages, framework_of, opened
 from pytest_uaef.adapters.spend import Spend, amount, read_usage
+from pytest_uaef.adapters.tools import read_tools
 from pytest_uaef.adapters.transcript import Transcript
-from pytest_uaef.adapters.values import (
-    Data,
-    as_dict,
-    as_list,
-    as_text,
-    describe,
-    dig,
-    error_text,
-    first,
-    moment,
-)
+from pytest_uaef.adapters.values import Data, as_dict, as_list, describe, dig, error_text, first
 from pytest_uaef.errors import TraceError
-from pytest_uaef.models import Handoff, Message, ToolCall, to_plain
+from pytest_uaef.models import Handoff, Message, ToolCall, as_text, to_plain
+from pytest_uaef.times import moment
 
 Read = Callable[[Transcript, Any], None]
 

@@ -4,6 +4,7 @@ import gzip
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
+from io import BufferedIOBase
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -12,11 +13,11 @@ from pytest_uaef.adapters import formats, spans
 from pytest_uaef.adapters.bodies import MAX_BYTES, as_one, documents, to_text
 from pytest_uaef.adapters.live import snapshot
 from pytest_uaef.adapters.registry import (
-    BUILT_IN,
     Adapter,
     AdapterSpec,
     added_adapter_for,
     explained,
+    is_custom,
     read_built_in,
     resolve_adapter,
     to_trace,
@@ -41,7 +42,7 @@ def load_trace(*paths: StrPath, adapter: AdapterSpec = None) -> AgentTrace:
             kind = Stream if all(isinstance(part, Stream) for part in parts) else list
             data = kind(item for part in parts for item in as_list(part))
         chosen = chosen or added_adapter_for(data)
-        return to_trace(data, chosen) if _is_custom(chosen) else _read(data, chosen)
+        return to_trace(data, chosen) if is_custom(chosen) else _read(data, chosen)
 
 
 def load_traces(*paths: StrPath, adapter: AdapterSpec = None) -> list[AgentTrace]:
@@ -54,7 +55,7 @@ def load_traces(*paths: StrPath, adapter: AdapterSpec = None) -> list[AgentTrace
     pooled: dict[StrPath, Any] = {}
     for path, found in zip(paths, _read_all(paths), strict=True):
         with _naming(path), explained(data := as_one(found)):
-            if _is_custom(own := chosen or added_adapter_for(found[0])):
+            if is_custom(own := chosen or added_adapter_for(found[0])):
                 traces += [to_trace(document, own) for document in found]
             elif not chosen and (own := added_adapter_for(data)):
                 traces.append(to_trace(data, own))
@@ -66,10 +67,6 @@ def load_traces(*paths: StrPath, adapter: AdapterSpec = None) -> list[AgentTrace
         with _naming(*pooled), explained(exports := list(pooled.values())):
             traces += [_read(session, chosen) for session in spans.sessions(exports)]
     return traces
-
-
-def _is_custom(adapter: Adapter | None) -> bool:
-    return adapter is not None and BUILT_IN.get(adapter.name) is not adapter
 
 
 def _read(data: Any, adapter: Adapter | None) -> AgentTrace:
@@ -98,9 +95,16 @@ def _read_all(paths: tuple[StrPath, ...]) -> Iterator[list[Any]]:
 
 
 def _content(path: Path) -> bytes:
+    with opened_file(path) as file:
+        return file.read(MAX_BYTES + 1)
+
+
+@contextmanager
+def opened_file(path: Path) -> Iterator[BufferedIOBase]:
+    """A trace file, unzipped if need be. A failure to read it is a `TraceError`."""
     try:
         with (gzip.open if path.suffix.lower() == ".gz" else open)(path, "rb") as file:
-            return file.read(MAX_BYTES + 1)
+            yield file
     except FileNotFoundError:
         raise TraceError("There is no such file. Check the path.") from None
     except (OSError, EOFError, zlib.error) as error:

@@ -5,7 +5,15 @@ from typing import Any, NamedTuple
 
 from pydantic import ValidationError
 
-from pytest_uaef.adapters import bedrock, langgraph, series, spans, strands, streams
+from pytest_uaef.adapters import (
+    bedrock,
+    langgraph,
+    series,
+    spans,
+    strands,
+    strands_streams,
+    streams,
+)
 from pytest_uaef.adapters.blocks import Entry
 from pytest_uaef.adapters.bodies import read_body
 from pytest_uaef.adapters.envelope import is_envelope, read_envelope
@@ -104,7 +112,7 @@ _FORMATS = [
     Format("spans", _is_spans, _read_spans),
     Format("a message", lambda data: type(data) is dict and is_message(data), _read_lone_message),
     Format("a Bedrock Agents stream", bedrock.is_stream, bedrock.read_stream),
-    Format("a Strands stream", strands.is_stream, strands.read_stream),
+    Format("a Strands stream", strands_streams.is_stream, strands_streams.read_stream),
     Format("a model's stream", streams.is_model_stream, streams.read_model_stream),
     Format("a Pydantic AI stream", _is_event_list, lambda t, d: read_into(t, d[-1]["result"])),
     Format("a record", is_envelope, lambda t, data: read_envelope(t, data, read_into, _knows)),

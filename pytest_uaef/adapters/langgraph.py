@@ -8,9 +8,9 @@ from pytest_uaef.adapters.blocks import Entry, result_entry
 from pytest_uaef.adapters.deltas import Draft, add_langchain_chunk
 from pytest_uaef.adapters.messages import framework_of, is_message, opened, read_messages
 from pytest_uaef.adapters.transcript import Transcript
-from pytest_uaef.adapters.values import Data, as_dict, as_list, as_text, dig, error_text
+from pytest_uaef.adapters.values import Data, as_dict, as_list, dig, error_text
 from pytest_uaef.errors import TraceError
-from pytest_uaef.models import ToolCall
+from pytest_uaef.models import ToolCall, as_text
 
 MODES = ("values", "updates", "messages", "custom", "debug", "tasks", "checkpoints")
 

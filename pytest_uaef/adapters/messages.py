@@ -14,19 +14,10 @@ from pytest_uaef.adapters.blocks import (
     read_result,
 )
 from pytest_uaef.adapters.spend import read_usage
-from pytest_uaef.adapters.values import (
-    Data,
-    as_dict,
-    as_list,
-    as_text,
-    decoded,
-    describe,
-    dig,
-    first,
-    moment,
-)
+from pytest_uaef.adapters.values import Data, as_dict, as_list, decoded, describe, dig, first
 from pytest_uaef.errors import TraceError, first_problem
-from pytest_uaef.models import ToolCall
+from pytest_uaef.models import ToolCall, as_text
+from pytest_uaef.times import moment
 
 ROLES: dict[str, Role] = {
     "system": "system",
@@ -122,7 +113,7 @@ def _continues(last: Entry, entry: Entry) -> bool:
 def _absorb(last: Entry, entry: Entry) -> None:
     last.text += entry.text
     last.calls += entry.calls
-    last.reasoning = "\n".join(filter(None, [last.reasoning, entry.reasoning])) or None
+    last.add_reasoning(entry.reasoning)
 
 
 def read_message(row: Any) -> list[Entry]:

@@ -111,6 +111,10 @@ def _anything(_: Any) -> bool:
 BUILT_IN = {name: Adapter(name, _anything, partial(_read_named, name)) for name in _ACCEPTED}
 
 
+def is_custom(adapter: Adapter | None) -> bool:
+    return adapter is not None and BUILT_IN.get(adapter.name) is not adapter
+
+
 def register_adapter(adapter: Adapter) -> None:
     """Offer an adapter by name and by shape, ahead of the built-in ones and of its namesake."""
     if not isinstance(adapter, Adapter):

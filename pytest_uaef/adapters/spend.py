@@ -2,11 +2,11 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
-from functools import lru_cache
 from typing import Any
 
 from pytest_uaef.adapters.values import Data, as_dict, first
-from pytest_uaef.models import AgentTrace
+from pytest_uaef.models import AgentTrace, Message, Usage
+from pytest_uaef.prices import Listing, list_price
 
 _INPUT = (
     *("input_tokens", "prompt_tokens", "inputTokens", "input", "promptTokens"),
@@ -97,40 +97,53 @@ def total(values: Iterable[Any]) -> Any:
     return sum(known) if known else None
 
 
+def usage_of(timeline: list[Message | Spend], model: str | None) -> Data:
+    """The usage fields of a trace. `model` prices the work that names none."""
+    turns: list[list[Spend]] = [[]]
+    asked = False
+    for item in timeline:
+        if isinstance(item, Spend):
+            turns[-1].append(item)
+        elif item.role == "user":
+            if asked:
+                turns.append([])
+            asked = True
+    spends = [spend for turn in turns for spend in turn]
+    if not spends:
+        return {}
+    for spend in spends:
+        if spend.cost is None and not spend.paid_elsewhere:
+            spend.cost = price(spend, spend.model or model)
+    usage = _sum(spends)
+    by_turn = [_sum([spend for spend in turn if spend.of_one_turn]) for turn in turns]
+    if len(turns) > 1 and any(value is not None for each in by_turn for value in each.values()):
+        usage["turn_usage"] = [Usage(**each) for each in by_turn]
+    return usage
+
+
+def _sum(spends: list[Spend]) -> Data:
+    sums = {name: total(getattr(spend, name) for spend in spends) for name in Usage.model_fields}
+    # The price of some of the tokens is not the cost.
+    if any(
+        spend.has_tokens and spend.cost is None and not spend.paid_elsewhere for spend in spends
+    ):
+        sums["cost"] = None
+    return sums
+
+
 def price(spend: Spend, model: str | None) -> float | None:
-    """The list price of the tokens in US dollars, from the prices that genai-prices ships."""
+    """The list price of the tokens in US dollars."""
     if not model or spend.input_tokens is None or spend.output_tokens is None:
         return None
-    if (found := _priced_model(model)) is None:
-        return None
-    from genai_prices import Usage
-
-    provider, info = found
-    usage = Usage(
+    # A Bedrock id is found only under its provider, and a router puts the provider in front.
+    names = model, model.rpartition("/")[2]
+    return list_price(
+        tuple(Listing(name, provider) for name in names for provider in (None, "aws")),
         input_tokens=spend.input_tokens,
         output_tokens=spend.output_tokens,
         cache_read_tokens=spend.cache_read,
         cache_write_tokens=spend.cache_write,
     )
-    try:
-        return float(info.calc_price(usage, provider).total_price)
-    except ValueError:  # The counts contradict each other.
-        return None
-
-
-@lru_cache(maxsize=256)
-def _priced_model(model: str) -> tuple[Any, Any] | None:
-    from genai_prices import Usage, calc_price
-
-    # A Bedrock id is found only under its provider, and a router puts the provider in front.
-    unrouted = model.rpartition("/")[2]
-    for name, provider in ((model, None), (model, "aws"), (unrouted, None), (unrouted, "aws")):
-        try:
-            found = calc_price(Usage(), name, provider_id=provider)
-        except LookupError:
-            continue
-        return found.provider, found.model
-    return None
 
 
 def estimate_cost(trace: AgentTrace) -> float | None:

@@ -1,22 +1,20 @@
-"""Strands results, metrics, Swarm and Graph results, and event streams."""
+"""Strands' results and metrics, of one agent or of a Swarm or Graph."""
 
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
 from pytest_uaef.adapters.blocks import Entry
-from pytest_uaef.adapters.deltas import CONVERSE_EVENTS, CUT_SHORT, join_converse
-from pytest_uaef.adapters.messages import is_message, read_message
+from pytest_uaef.adapters.messages import read_message
 from pytest_uaef.adapters.spend import Spend, read_usage
 from pytest_uaef.adapters.transcript import Transcript
-from pytest_uaef.adapters.values import Data, as_dict, as_list, as_text, dig, error_text, first
+from pytest_uaef.adapters.values import Data, as_dict, as_list, dig, error_text, first
+from pytest_uaef.models import as_text
+
+GROUP_FAILED = "The Swarm or Graph ended with the status 'failed'."
 
 _GROUP_TYPES = ("multiagent_result", "swarm", "graph")
-_STREAM_KEYS = CONVERSE_EVENTS | {
-    *("init_event_loop", "start_event_loop", "force_stop"),
-    *("tool_stream_event", "current_tool_use", "event_loop_cycle_id"),
-}
 
 
 def is_result(data: Any) -> bool:
@@ -122,7 +120,7 @@ def _read_group(transcript: Transcript, group: Data, *, timed: bool = True) -> N
     if len(order) < (group.get("execution_count") or 0):
         transcript.facts["handoffs"] = None
     if group.get("status") == "failed":
-        transcript.note(error="The Swarm or Graph ended with the status 'failed'.")
+        transcript.note(error=GROUP_FAILED)
     if timed and group.get("execution_time"):
         transcript.charge(Spend(latency=group["execution_time"] / 1000))
 
@@ -168,89 +166,3 @@ def _read_node(transcript: Transcript, node: Data, later: int) -> None:
     # The group's own total counts an agent once for each visit.
     elif not _read_visit(transcript, as_dict(result), later, timed=False) and not later:
         transcript.charge(read_usage(node.get("accumulated_usage")))
-
-
-def is_stream(data: Any) -> bool:
-    return isinstance(data, list) and any(
-        isinstance(event, dict)
-        and (
-            not _STREAM_KEYS.isdisjoint(as_dict(event.get("event")) or event)
-            or str(event.get("type")).startswith("multiagent_node")
-            or (event.keys() == {"message"} and is_message(event["message"]))
-        )
-        for event in data
-    )
-
-
-def read_stream(transcript: Transcript, stream: list[Any]) -> None:
-    """Each reply comes up to three times. Whole messages say most, then Converse events."""
-    events = [event for event in stream if isinstance(event, dict)]
-    raw = [each for event in events if (each := _converse_event(event))]
-    if not all(event is each for event, each in zip(events, raw, strict=False)) or not raw:
-        transcript.note(framework="strands")
-    drafts = join_converse(raw)
-    if any(event.get("type") == "multiagent_node_stream" for event in events):
-        _read_nodes(transcript, events)
-    elif any(is_message(event.get("message")) for event in events):
-        _read_whole_messages(transcript, events)
-    elif drafts:
-        transcript.extend(entry for draft in drafts for entry in read_message(draft.message()))
-        transcript.tells_calls = True
-    elif results := [event["result"] for event in events if is_result(event.get("result"))]:
-        read_result(transcript, results[-1])
-    elif texts := [event["data"] for event in events if isinstance(event.get("data"), str)]:
-        transcript.add(Entry("assistant", "".join(texts)))
-    if not transcript.nested:
-        for event in events:
-            transcript.note(error=error_text(first(event, "force_stop_reason", "error") or None))
-        if drafts and not drafts[-1].finished:
-            transcript.note(error=CUT_SHORT)
-
-
-def _converse_event(event: Data) -> Data | None:
-    inner = event.get("event", event)
-    if "node_id" in event or not isinstance(inner, dict):
-        return None
-    return inner if "metadata" in inner or not CONVERSE_EVENTS.isdisjoint(inner) else None
-
-
-def _read_nodes(transcript: Transcript, events: list[Data]) -> None:
-    """Nodes that run at once mix their events, so each visit is gathered first."""
-    visits: list[tuple[str, list[Any]]] = []
-    running: dict[str, list[Any]] = {}
-    for event in events:
-        kind, name = event.get("type"), event.get("node_id")
-        if name and (kind == "multiagent_node_start" or name not in running):
-            running[name] = []
-            visits.append((name, running[name]))
-        if name and kind == "multiagent_node_stream":
-            running[name].append(event["event"])
-    for name, inner in visits:
-        with transcript.within(name, briefed=True):
-            read_stream(transcript, inner)
-    if dig(events[-1], "result", "status") == "failed":
-        transcript.note(error="The Swarm or Graph ended with the status 'failed'.")
-
-
-def _read_whole_messages(transcript: Transcript, events: list[Data]) -> None:
-    transcript.tells_calls = True
-    usage = None
-    inside_tools: dict[str, list[Any]] = defaultdict(list)
-    for event in events:
-        usage = dig(event, "event", "metadata", "usage") or usage
-        if streamed := event.get("tool_stream_event"):
-            inside_tools[dig(streamed, "tool_use", "toolUseId")].append(streamed.get("data"))
-        elif is_message(message := event.get("message")):
-            _read_sub_agents(transcript, inside_tools)
-            # Older versions keep the usage out of the message.
-            transcript.extend(read_message({"usage": usage} | as_dict(message)))
-            usage = None
-    _read_sub_agents(transcript, inside_tools)
-
-
-def _read_sub_agents(transcript: Transcript, inside_tools: dict[str, list[Any]]) -> None:
-    for call_id, inner in inside_tools.items():
-        if is_stream(inner) and (call := transcript.open.find(call_id)):
-            with transcript.within(call.name, call):
-                read_stream(transcript, inner)
-    inside_tools.clear()

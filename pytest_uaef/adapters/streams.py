@@ -15,11 +15,11 @@ from pytest_uaef.adapters.values import (
     Stream,
     as_dict,
     as_list,
-    as_text,
     dig,
     error_text,
     first,
 )
+from pytest_uaef.models import as_text
 
 _TEXT_KEYS = ("data", "text", "token", "delta", "chunk", "content", "response")
 _TEXT_TYPE = re.compile("text|token|delta|chunk|content|message|response|answer", re.IGNORECASE)

@@ -1,17 +1,17 @@
 """Gathers what the readers find, and makes the trace."""
 
 import re
-from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from typing import Any
 
 from pytest_uaef.adapters.blocks import Entry
-from pytest_uaef.adapters.spend import Spend, price, total
-from pytest_uaef.adapters.values import Data, as_text, decoded, dig
+from pytest_uaef.adapters.open_calls import OpenCalls
+from pytest_uaef.adapters.spend import Spend, total, usage_of
+from pytest_uaef.adapters.values import Data, decoded, dig
 from pytest_uaef.errors import TraceError
-from pytest_uaef.models import AgentTrace, Handoff, Message, ToolCall, ToolSchema, Usage
+from pytest_uaef.models import AgentTrace, Handoff, Message, ToolCall, ToolSchema, as_text
 
 # What Pydantic AI, LangChain and Strands reply to the call that carries a structured answer.
 _ANSWER_RECEIPT = re.compile(
@@ -25,46 +25,6 @@ def several_conversations(count: int | str) -> TraceError:
         f"The data holds {count} conversations where one is expected. Pass one at a time, or "
         "read them all with load_traces() or `uaef score`."
     )
-
-
-class OpenCalls:
-    """The calls that have no result yet. Ids are reused, so the nearest call comes first."""
-
-    def __init__(self) -> None:
-        self._open: set[int] = set()
-        self._by_id: dict[str | None, list[ToolCall]] = defaultdict(list)
-        self._by_name: dict[str | None, list[ToolCall]] = defaultdict(list)
-
-    def add(self, calls: list[ToolCall]) -> None:
-        for call in reversed(calls):
-            self._open.add(id(call))
-            self._by_id[call.id].append(call)
-            self._by_name[call.name].append(call)
-            self._by_name[None].append(call)
-
-    def __contains__(self, call: ToolCall) -> bool:
-        return id(call) in self._open
-
-    def close(self, call: ToolCall) -> None:
-        self._open.discard(id(call))
-
-    def _nearest_first(self, stack: list[ToolCall]) -> Iterator[ToolCall]:
-        while stack and id(stack[-1]) not in self._open:
-            stack.pop()
-        return (call for call in reversed(stack) if id(call) in self._open)
-
-    def named(self, name: str | None) -> Iterator[ToolCall]:
-        """The open calls of a tool, or of any tool for None."""
-        return self._nearest_first(self._by_name[name])
-
-    def find(self, call_id: str | None, name: str | None = None) -> ToolCall | None:
-        if call_id is None:
-            return next(self.named(name), None)
-        found = next(self._nearest_first(self._by_id[call_id]), None)
-        if found is None and name is not None:
-            found = next(self._nearest_first(self._by_id[None]), None)
-            return found if found is not None and found.name == name else None
-        return found
 
 
 class Transcript:
@@ -318,39 +278,8 @@ class Transcript:
             "handoffs": self.handoffs if self._has_agents else None,
             "tools": list(self.tools.values()) or None,
         }
-        return AgentTrace(**(fields | self._usage() | self.facts))
-
-    def _usage(self) -> Data:
-        turns: list[list[Spend]] = [[]]
-        asked = False
-        for item in self.timeline:
-            if isinstance(item, Spend):
-                turns[-1].append(item)
-            elif item.role == "user":
-                if asked:
-                    turns.append([])
-                asked = True
-        spends = [spend for turn in turns for spend in turn]
-        if not spends:
-            return {}
-        for spend in spends:
-            if spend.cost is None and not spend.paid_elsewhere:
-                spend.cost = price(spend, spend.model or self.facts.get("model"))
-        usage = _sum(spends)
-        by_turn = [_sum([spend for spend in turn if spend.of_one_turn]) for turn in turns]
-        if len(turns) > 1 and any(value is not None for each in by_turn for value in each.values()):
-            usage["turn_usage"] = [Usage(**each) for each in by_turn]
-        return usage
-
-
-def _sum(spends: list[Spend]) -> Data:
-    sums = {name: total(getattr(spend, name) for spend in spends) for name in Usage.model_fields}
-    # The price of some of the tokens is not the cost.
-    if any(
-        spend.has_tokens and spend.cost is None and not spend.paid_elsewhere for spend in spends
-    ):
-        sums["cost"] = None
-    return sums
+        usage = usage_of(self.timeline, self.facts.get("model"))
+        return AgentTrace(**(fields | usage | self.facts))
 
 
 def _texts(call: ToolCall) -> list[str]:

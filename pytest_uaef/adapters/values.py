@@ -3,10 +3,9 @@
 import json
 import re
 from collections.abc import Mapping
-from datetime import UTC, datetime
 from typing import Any
 
-from pytest_uaef.models import to_plain
+from pytest_uaef.models import as_text
 
 Data = dict[str, Any]
 
@@ -49,12 +48,6 @@ def as_list(value: Any) -> list[Any]:
     return [] if value is None else [value]
 
 
-def as_text(value: Any) -> str:
-    if isinstance(value, str):
-        return value
-    return "" if value is None else json.dumps(to_plain(value), ensure_ascii=False)
-
-
 def decoded(value: Any) -> Any:
     """The data in a JSON text, however often it was encoded. Anything else is left as it is."""
     while isinstance(value, str) and value.lstrip()[:1] in ("{", "[", '"'):
@@ -63,20 +56,6 @@ def decoded(value: Any) -> Any:
         except ValueError:
             break
     return value
-
-
-def moment(value: Any) -> datetime | None:
-    """A time from ISO text or from seconds since 1970. One with no zone is taken as UTC."""
-    try:
-        if isinstance(value, str):
-            value = datetime.fromisoformat(value)
-        elif isinstance(value, int | float):
-            value = datetime.fromtimestamp(value, UTC)
-    except (ValueError, OverflowError, OSError):
-        return None
-    if not isinstance(value, datetime):
-        return None
-    return value if value.tzinfo else value.replace(tzinfo=UTC)
 
 
 def error_text(error: Any) -> str:

@@ -6,20 +6,15 @@ from dataclasses import KW_ONLY, dataclass, field
 from datetime import datetime
 from typing import Any
 
+from pytest_uaef import aws
 from pytest_uaef.agents.base import Ask, Reply, Turn
 from pytest_uaef.agents.cloudwatch import POLL_SECONDS, WAIT_SECONDS, Logs, Runtime, session_trace
-from pytest_uaef.agents.remote import (
-    RemoteAgent,
-    as_reply,
-    aws_client,
-    check_header,
-    chunks_of,
-    exchange,
-    hidden,
-    request_body,
-)
+from pytest_uaef.agents.exchange import chunks_of, exchange
+from pytest_uaef.agents.remote import RemoteAgent, check_header, request_body
+from pytest_uaef.agents.replies import as_reply
 from pytest_uaef.errors import ConfigError
 from pytest_uaef.models import AgentTrace
+from pytest_uaef.urls import hidden
 
 # Throttled, or the session is being set up. Either way the agent was not reached.
 _TURNED_AWAY = (429, 409)
@@ -58,8 +53,8 @@ class AgentCoreAgent(RemoteAgent):
     @contextmanager
     def conversation(self, session_id: str) -> Iterator[Ask]:
         runtime = self._runtime
-        client = aws_client(
-            "bedrock-agentcore", runtime.region, self.seconds, token=self.bearer_token
+        client = aws.shared_client(
+            "bedrock-agentcore", runtime.region, self.seconds, attempts=1, token=self.bearer_token
         )
         session = {
             "agentRuntimeArn": runtime.arn,

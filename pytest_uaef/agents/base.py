@@ -6,8 +6,7 @@ from contextlib import AbstractContextManager
 from datetime import datetime
 from typing import Any, NamedTuple, Self
 
-from pytest_uaef.adapters.values import as_text
-from pytest_uaef.models import AgentTrace
+from pytest_uaef.models import AgentTrace, as_text
 from pytest_uaef.settings import Settings
 
 

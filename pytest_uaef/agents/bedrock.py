@@ -6,8 +6,10 @@ from contextlib import closing, contextmanager
 from dataclasses import KW_ONLY, dataclass, field, replace
 from typing import Any, Self
 
+from pytest_uaef import aws
 from pytest_uaef.agents.base import Ask, Reply, Turn
-from pytest_uaef.agents.remote import RemoteAgent, aws_client, exchange
+from pytest_uaef.agents.exchange import exchange
+from pytest_uaef.agents.remote import RemoteAgent
 from pytest_uaef.errors import ConfigError
 from pytest_uaef.settings import Settings, ambient_settings
 
@@ -39,7 +41,7 @@ class BedrockAgent(RemoteAgent):
 
     @contextmanager
     def conversation(self, session_id: str) -> Iterator[Ask]:
-        client = aws_client("bedrock-agent-runtime", self.region, self.seconds)
+        client = aws.shared_client("bedrock-agent-runtime", self.region, self.seconds, attempts=1)
 
         def invoke(text: str) -> Generator[Any, None, None]:
             response = client.invoke_agent(

@@ -7,8 +7,8 @@ from datetime import UTC, datetime, timedelta
 from time import monotonic, sleep
 from typing import Any, NamedTuple
 
+from pytest_uaef import aws
 from pytest_uaef.adapters import AdapterSpec, to_trace
-from pytest_uaef.agents.remote import aws_client
 from pytest_uaef.errors import ConfigError, TraceError
 from pytest_uaef.models import AgentTrace
 
@@ -73,7 +73,7 @@ class Logs:
     def __init__(self, runtime: Runtime) -> None:
         self.own_group = f"/aws/bedrock-agentcore/runtimes/{runtime.id}-{runtime.endpoint}"
         self._groups = [_SPANS_GROUP, self.own_group]
-        self._client = aws_client("logs", runtime.region, 60, attempts=8)
+        self._client = aws.shared_client("logs", runtime.region, 60, attempts=8)
 
     def __str__(self) -> str:
         return f"the log groups {' and '.join(self._groups)} ({self._client.meta.region_name})"
@@ -208,9 +208,5 @@ def session_trace(
 
 
 def _is_whole(trace: AgentTrace, turns: int) -> bool:
-    """Spans and their content arrive apart, and a pause between them looks like the end."""
-    calls = trace.tool_calls or ()
-    if any(call.arguments is None and call.raw_arguments is None for call in calls):
-        return False
-    answered = sum(turn.final_answer is not None for turn in trace.turns)
-    return trace.error is not None or (trace.final_answer is not None and answered >= turns)
+    ended = trace.final_answer is not None and trace.shows_whole(turns)
+    return ended or (trace.error is not None and trace.shows_whole(0))

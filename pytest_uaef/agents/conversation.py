@@ -7,13 +7,18 @@ from uuid import uuid4
 
 from pytest_uaef.adapters import AdapterSpec, resolve_adapter, to_trace
 from pytest_uaef.agents.base import Agent, Ask, Reply, Turn
-from pytest_uaef.agents.turns import Transcript
+from pytest_uaef.agents.turns import Dialogue
 from pytest_uaef.errors import DatasetError, TraceError
 from pytest_uaef.models import AgentTrace, Case
 
 __tracebackhide__ = True
 
 _CLOCK_SKEW = timedelta(minutes=5)
+
+
+def check_inputs(case: Case) -> None:
+    if any(sent is None for sent in case.inputs):
+        raise DatasetError(f"The case {case.id!r} has no input to send. Give it one, or a trace.")
 
 
 def run_case(
@@ -25,29 +30,26 @@ def run_case(
     before. A Python agent's exception is raised. With `needs_calls`, calls that the replies do not
     show are fetched from the agent's host, if it keeps them.
     """
-    if any(sent is None for sent in case.inputs):
-        raise DatasetError(f"The case {case.id!r} has no input to send. Give it one, or a trace.")
+    check_inputs(case)
     adapter = resolve_adapter(adapter)
     # A UUID meets every service's rules, such as AgentCore's 33 to 100 characters.
     session_id, since = str(uuid4()), datetime.now(UTC) - _CLOCK_SKEW
-    transcript = Transcript()
+    dialogue = Dialogue()
     with agent.conversation(session_id) as ask:
         for number, sent in enumerate(case.inputs, start=1):
-            turn = Turn(deepcopy(sent), session_id, number, transcript.history)
+            turn = Turn(deepcopy(sent), session_id, number, dialogue.history)
             text = turn.text  # The agent may change what it is given.
-            transcript.add(text, _answer(ask, turn, adapter))
-            if transcript.error is not None:
+            dialogue.add(text, _answer(ask, turn, adapter))
+            if dialogue.error is not None:
                 break
         # Before the session is stopped, which may end the agent before it has sent its spans.
-        if needs_calls and transcript.error is None and transcript.lacks_calls:
+        if needs_calls and dialogue.error is None and dialogue.lacks_calls:
             try:
                 if recorded := agent.recorded(session_id, since, len(case.inputs)):
-                    transcript.fill_from(recorded)
+                    dialogue.fill_from(recorded)
             except TraceError as error:
-                transcript.error = (
-                    f"its reply shows no tool calls, so its spans are needed. {error}"
-                )
-    trace = transcript.trace()
+                dialogue.error = f"its reply shows no tool calls, so its spans are needed. {error}"
+    trace = dialogue.trace()
     trace.error = trace.error and agent.without_secrets(trace.error)
     trace.session_id = trace.session_id or session_id
     return trace

@@ -9,17 +9,12 @@ from typing import Any
 from urllib.parse import urlsplit
 
 from pytest_uaef.agents.base import Ask, Reply, Turn
-from pytest_uaef.agents.remote import (
-    SESSION_HEADER,
-    RemoteAgent,
-    as_reply,
-    check_header,
-    exchange,
-    hidden,
-    request_body,
-)
-from pytest_uaef.agents.transport import checked_url, request, secrets_in, shown
+from pytest_uaef.agents.exchange import exchange
+from pytest_uaef.agents.remote import SESSION_HEADER, RemoteAgent, check_header, request_body
+from pytest_uaef.agents.replies import as_reply
+from pytest_uaef.agents.transport import check_url, request
 from pytest_uaef.errors import ConfigError, suggest
+from pytest_uaef.urls import hidden, secrets_in, shown
 
 _FIELDS = {"query": "query", "session_id": "session_id", "turn_id": "turn_id", "history": None}
 
@@ -41,7 +36,7 @@ class HttpAgent(RemoteAgent):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        checked_url(self.url, "The agent's address")
+        check_url(self.url, "The agent's address")
         for name in ("field_map", "headers", "extra"):
             if not isinstance(getattr(self, name), Mapping | None):
                 raise ConfigError(f"HttpAgent: {name} must be a mapping.")

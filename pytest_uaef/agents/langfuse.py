@@ -7,10 +7,12 @@ from typing import Any
 from urllib.parse import quote, urlencode
 
 from pytest_uaef.adapters import AdapterSpec, to_trace
-from pytest_uaef.agents.remote import as_reply, exchange
-from pytest_uaef.agents.transport import basic, checked_url, request, shown
+from pytest_uaef.agents.exchange import exchange
+from pytest_uaef.agents.replies import as_reply
+from pytest_uaef.agents.transport import check_url, request
 from pytest_uaef.errors import ConfigError, TraceError
 from pytest_uaef.models import AgentTrace
+from pytest_uaef.urls import basic, shown
 
 _CLOUD = "https://cloud.langfuse.com"
 _FIELDS = "core,basic,time,io,metadata,model,usage,metrics"
@@ -43,7 +45,7 @@ def fetch_langfuse_trace(
     if not (public_key and secret_key):
         raise ConfigError("Set LANGFUSE_PUBLIC_KEY and LANGFUSE_SECRET_KEY to read from Langfuse.")
     host = host or os.environ.get("LANGFUSE_BASE_URL") or os.environ.get("LANGFUSE_HOST") or _CLOUD
-    checked_url(host, "Langfuse's host")
+    check_url(host, "Langfuse's host")
     api = _Api(host.rstrip("/"), public_key, secret_key, timeout)
     try:
         found = api.observations(trace_id, session_id)

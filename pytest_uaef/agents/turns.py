@@ -1,17 +1,17 @@
 """Joining an agent's replies into one trace, with nothing counted twice."""
 
-from collections.abc import Sequence
 from itertools import pairwise
 from typing import Any
 
 from pytest_uaef.errors import TraceError
 from pytest_uaef.models import AgentTrace, Message, Usage
+from pytest_uaef.models.trace import total_of
 
 _SPENT = ("input_tokens", "output_tokens", "cost")
 _DESCRIPTION = ("tools", "framework", "model", "trace_id", "session_id", "timestamp")
 
 
-class Transcript:
+class Dialogue:
     """Each reply may hold its own turn, or repeat any number of earlier ones."""
 
     def __init__(self) -> None:
@@ -63,11 +63,11 @@ class Transcript:
     def _rest_of(self, reply: AgentTrace, parts: list[AgentTrace], start: int) -> AgentTrace:
         own = parts[start:]
         prompts = [m for m in parts[0].messages if m.role == "system"]
-        update = {"messages": prompts + _total(own, "messages")}
+        update = {"messages": prompts + total_of(own, "messages")}
         if len(reply.turn_usage or ()) == len(parts):
-            update |= {name: _total(own, name) for name in _SPENT}
+            update |= {name: total_of(own, name) for name in _SPENT}
         # Calls that no message holds, and handoffs, are lists that grow with the history.
-        calls = _total(own, "tool_calls")
+        calls = total_of(own, "tool_calls")
         update["tool_calls"] = self._beyond_earlier(reply, "tool_calls") if calls is None else calls
         update["handoffs"] = self._beyond_earlier(reply, "handoffs")
         return reply.model_copy(update=update)
@@ -101,12 +101,12 @@ class Transcript:
         turns = list(map(_with_calls_placed, self._turns)) if self._turns[1:] else self._turns
         if self._undivided and self._undivided == list(range(1, len(turns))):
             turns = _without_running_totals(turns)
-        update = {name: _total(turns, name) for name in ("messages", *Usage.model_fields)}
+        update = {name: total_of(turns, name) for name in ("messages", *Usage.model_fields)}
         # A turn that failed before it showed anything must not hide the calls made before it.
         shown = turns[:-1] if self.error and turns[-1].tool_calls is None else turns
-        update["tool_calls"] = _total(shown, "tool_calls")
+        update["tool_calls"] = total_of(shown, "tool_calls")
         handoffs = [turn for turn in turns if turn.handoffs is not None]
-        update["handoffs"] = _total(handoffs, "handoffs")
+        update["handoffs"] = total_of(handoffs, "handoffs")
         sources = [*turns, *filter(None, [self._recorded])]
         for name in _DESCRIPTION:
             update[name] = next(filter(None, (getattr(each, name) for each in sources)), None)
@@ -131,12 +131,6 @@ def _with_calls_placed(turn: AgentTrace) -> AgentTrace:
     at = len(messages) - (messages[-1].role == "assistant")
     messages.insert(at, Message(role="assistant", tool_calls=turn.tool_calls))
     return turn.model_copy(update={"messages": messages})
-
-
-def _total(turns: Sequence[AgentTrace], name: str) -> Any:
-    """Numbers are added and lists joined. If a part is unknown, so is the whole."""
-    values = [getattr(turn, name) for turn in turns]
-    return None if not values or None in values else sum(values[1:], values[0])
 
 
 def _without_running_totals(turns: list[AgentTrace]) -> list[AgentTrace]:

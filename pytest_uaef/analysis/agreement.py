@@ -7,7 +7,7 @@ from math import fsum, sqrt
 from statistics import correlation
 from typing import Literal, NamedTuple
 
-from pytest_uaef.models.run import TOLERANCE, mean
+from pytest_uaef.models.numbers import TOLERANCE, mean, rounded_down
 
 Pairs = Sequence[tuple[float, float]]
 Weights = Literal["plain", "linear", "quadratic"]
@@ -128,7 +128,7 @@ def best_floor(items: Sequence[tuple[float, bool]]) -> FloorOutcome | None:
     def merit(each: FloorOutcome) -> tuple[int, float]:
         return each.good_passed * each.bad_failed - each.good_failed * each.bad_passed, each.floor
 
-    floors = {int(score * 1000 + TOLERANCE) / 1000 for score, _ in items}
+    floors = {rounded_down(score) for score, _ in items}
     best = max(floor_outcomes(items, floors), key=merit, default=None)
     return best if best and merit(best)[0] > 0 else None
 

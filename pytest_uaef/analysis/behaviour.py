@@ -4,7 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 from itertools import zip_longest
-from typing import Any, NamedTuple
+from typing import Any
 
 from pytest_uaef.analysis.causes import Cause
 from pytest_uaef.metrics.arguments import Matching
@@ -13,25 +13,13 @@ from pytest_uaef.models import Comparison, EvaluationResult, ToolCall
 from pytest_uaef.models.comparison import FallenCase
 from pytest_uaef.privacy import PLACEHOLDER
 
-_WORDS = {
-    "missing": "no longer calls {}",
-    "changed": "now calls {}",
-    "unexpected": "now also calls {}",
-    "misplaced": "now calls {} out of order",
-}
-
 # The evaluations of one trial.
 Results = list[EvaluationResult]
 
 
-class Change(NamedTuple):
-    kind: str
-    text: str
-
-
 def changes_in(
     comparison: Comparison, case: FallenCase, read: tuple[Results, Results] | None = None
-) -> list[Change]:
+) -> list[str]:
     """The likeliest cause first, and never nothing. It reads two trials, unless they are `read`."""
     before, after = read or (
         comparison.baseline.results_of(case.best_before),
@@ -42,12 +30,11 @@ def changes_in(
     ]
     worst = min(scores, key=lambda each: 2 if each.score is None else each.score, default=None)
     reason = worst.reasoning if worst else ""
-    scored = [Change("score", reason)] if reason else []
+    scored = [reason] if reason else []
     calls, replies = _call_changes(before, after), _reply_changes(before, after)
     if comparison.current.metrics[case.metric_name].budget:
-        return scored + calls + replies or [Change("score", "takes more")]
-    same = Change("score", "makes the same calls and gives the same answer")
-    return calls + replies + scored or [same]
+        return scored + calls + replies or ["takes more"]
+    return calls + replies + scored or ["makes the same calls and gives the same answer"]
 
 
 def _unnumbered(value: Any) -> Any:
@@ -72,9 +59,9 @@ def _comparable(calls: Sequence[ToolCall] | None) -> list[ToolCall]:
     ]
 
 
-def _call_changes(before: Results, after: Results) -> list[Change]:
+def _call_changes(before: Results, after: Results) -> list[str]:
     old, new = _calls(before), _calls(after)
-    truths = [t for r in after if r.ground_truth for t in (r.ground_truth, *r.ground_truth.turns)]
+    truths = [t for r in after if r.ground_truth for t in r.ground_truth.parts]
     expected = [call for truth in truths for call in _comparable(truth.expected_tool_calls)]
     old_good, new_good = ([call for call in side if call.error is None] for side in (old, new))
     fits = Matching(subset=True).calls
@@ -92,10 +79,7 @@ def _call_changes(before: Results, after: Results) -> list[Change]:
         return name not in lost, (name in old_names) == (name in new_names)
 
     ranked = [
-        (
-            rank(call.name),
-            Change("failed", f"{format_call(call)} now fails: {call.error}"),
-        )
+        (rank(call.name), f"{format_call(call)} now fails: {call.error}")
         for call in new
         if call.error is not None and call.name not in failed_before
     ]
@@ -103,20 +87,21 @@ def _call_changes(before: Results, after: Results) -> list[Change]:
     return [change for _, change in sorted(ranked, key=lambda item: item[0])]
 
 
-def _worded(difference: Difference) -> Change:
+def _worded(difference: Difference) -> str:
     if _is_unrecorded(difference):
-        cause = Cause("unrecorded", difference.call.name)
-        return Change(cause.kind, cause.worded(compared=True))
-    text = _WORDS[difference.kind].format(difference.describe(instead_of="was"))
-    return Change(difference.kind, text)
+        return Cause("unrecorded", difference.call.name).worded(compared=True)
+    text = difference.describe(instead_of="was")
+    if difference.kind == "changed":
+        return f"now calls {text}"
+    return Cause(difference.kind, text).worded(compared=True)
 
 
 def _is_unrecorded(difference: Difference) -> bool:
     call = difference.call
-    return difference.kind == "changed" and call.arguments is None and call.raw_arguments is None
+    return difference.kind == "changed" and call.lacks_arguments
 
 
-def _reply_changes(before: Results, after: Results) -> list[Change]:
+def _reply_changes(before: Results, after: Results) -> list[str]:
     for old_result, new_result in zip(before, after, strict=False):
         old, new = (_unnumbered(r.trace.final_answer or "") for r in (old_result, new_result))
         if old != new:
@@ -124,7 +109,7 @@ def _reply_changes(before: Results, after: Results) -> list[Change]:
             differing = (i for i, (a, b) in enumerate(zip(old, new, strict=False)) if a != b)
             start = max(next(differing, min(len(old), len(new))) - 30, 0)
             old, new = (("..." if start else "") + text[start : start + 70] for text in (old, new))
-            return [Change("answer", f'now answers "{new}", was "{old}"')]
+            return [f'now answers "{new}", was "{old}"']
     return []
 
 

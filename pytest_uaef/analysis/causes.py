@@ -1,12 +1,13 @@
 """The names of what goes wrong: causes that cases can share, and a category for every metric."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Mapping
 from typing import Literal, NamedTuple
 
-from pytest_uaef.models import CaseKey, MetricInfo, Run, Trial
+from pytest_uaef.models import CaseKey, MetricInfo, Run
 from pytest_uaef.models.dimensions import dimension
-from pytest_uaef.models.run import TOLERANCE, mean
+from pytest_uaef.models.numbers import TOLERANCE, mean
+from pytest_uaef.models.trial import counted_trials
 
 Kind = Literal[
     "error",
@@ -98,15 +99,11 @@ def low_scores(scores: Mapping[str, float], infos: Mapping[str, MetricInfo]) -> 
     }
 
 
-def counted_trials(run: Run) -> Iterator[Trial]:
-    return (trial for trial in run.trials if trial.outcome != "xfail")
-
-
 def root_causes(run: Run) -> list[RootCause]:
     """The heaviest first, by cases times the shortfall of their scores. It reads no trace."""
     infos = run.metrics
     found: dict[str, list[tuple[CaseKey, str, float]]] = defaultdict(list)
-    for trial in counted_trials(run):
+    for trial in counted_trials(run.trials):
         for name, score in low_scores(trial.scores, infos).items():
             found[category_of(name, infos[name])].append((trial.key, name, score))
     causes = []

@@ -7,8 +7,10 @@ from typing import NamedTuple
 
 from pytest_uaef.engine.floors import shown_below
 from pytest_uaef.models import CaseKey, Failure, Floor, Rules, Run, Trial
-from pytest_uaef.models.run import TOLERANCE, by_case, by_test, case_means, function_name, mean
+from pytest_uaef.models.numbers import TOLERANCE, mean
+from pytest_uaef.models.trial import by_case, by_test, case_means, counted_trials, function_name
 from pytest_uaef.settings import Settings
+from pytest_uaef.wording import some
 
 
 @dataclass
@@ -38,7 +40,7 @@ def cannot_vouch(run: Run) -> list[Failure]:
 
 def check_run(run: Run, settings: Settings) -> Checks:
     checks = Checks(cannot_vouch(run))
-    for test, trials in by_test(t for t in run.trials if t.outcome != "xfail").items():
+    for test, trials in by_test(counted_trials(run.trials)).items():
         _check_measured(checks, function_name(test) or run.name, trials, run.rules)
         _check_shares(checks, function_name(test) or run.name, trials, run.rules)
     means = case_means(by_case(run.trials).values()) if settings.fail_under else {}
@@ -120,8 +122,7 @@ def _check_shares(checks: Checks, test: str, trials: list[Trial], rules: dict[st
         failed = [case for case in cases if not case.passed]
         passes = len(cases) - len(failed)
         names = ", ".join(sorted({name for case in cases for name in case.names}))
-        listed = ", ".join(case.key.case_id or test for case in failed[:3])
-        listed += f" and {len(failed) - 3} more" if len(failed) > 3 else ""
+        listed = some([case.key.case_id or test for case in failed])
         if bar.pass_rate is not None:
             share = passes / len(cases)
             held = f"{test}: {passes} of {len(cases)} cases pass {names}"

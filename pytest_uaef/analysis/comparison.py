@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from pytest_uaef.analysis.checks import cannot_vouch
+from pytest_uaef.analysis.gate import failures_of
 from pytest_uaef.analysis.pairing import Pairing, pair_cases
 from pytest_uaef.analysis.statistics import (
     ALPHA,
@@ -17,9 +17,9 @@ from pytest_uaef.analysis.statistics import (
 )
 from pytest_uaef.analysis.table import ScoreTable
 from pytest_uaef.bulk import in_bulk
-from pytest_uaef.models import Comparison, Failure, MetricComparison, Run
+from pytest_uaef.models import Comparison, MetricComparison, Run
 from pytest_uaef.models.comparison import Coverage, FallenCase
-from pytest_uaef.models.run import TOLERANCE, function_name
+from pytest_uaef.models.numbers import TOLERANCE
 from pytest_uaef.settings import Settings, ambient_settings
 from pytest_uaef.store import RunOrRef, as_run
 
@@ -39,8 +39,7 @@ def compare(baseline: Run, current: Run, settings: Settings) -> Comparison:
         _compare_cases(comparison, settings)
     else:
         _compare_averages(comparison, settings)
-    if settings.gate != "off":
-        comparison.failures = [*_regressions(comparison), *_doubts(comparison, settings)]
+    comparison.failures = failures_of(comparison, settings)
     return comparison
 
 
@@ -201,62 +200,3 @@ def _fallen(table: ScoreTable, regressed: set[str]) -> list[FallenCase]:
         means = float(table.before[case, column]), float(table.after[case, column])
         fallen.append(FallenCase(table.keys[case], name, *means, best, worst))
     return fallen
-
-
-def _regressions(comparison: Comparison) -> list[Failure]:
-    whole = {row.metric_name for row in comparison.metric_comparisons if row.is_regression}
-    rows = [r for r in comparison.regressions if r.test is None or r.metric_name not in whole]
-    return [
-        Failure(
-            message=f"{row.metric_name} fell {-row.percent_change:.1f}% "
-            f"({row.baseline_score:.3f} to {row.current_score:.3f})"
-            f"{f' in {function_name(row.test)}' if row.test else ''}"
-            f" against {comparison.baseline.name}: {row.evidence}"
-        )
-        for row in sorted(rows, key=lambda row: row.percent_change)
-    ]
-
-
-def _doubts(comparison: Comparison, settings: Settings) -> list[Failure]:
-    """Why the gate cannot vouch for the run, even though it may have seen no regression."""
-    baseline, current = comparison.baseline, comparison.current
-    failures = cannot_vouch(current)
-    if not any(row.gated for row in comparison.metric_comparisons):
-        message = f"nothing can be compared with {baseline.name}: {_why_nothing(comparison)}"
-        return [*failures, Failure(message=message)]
-    infos = baseline.metrics | current.metrics
-    for lost in comparison.lost_coverage:
-        gated = lost.metric_name not in infos or infos[lost.metric_name].gated
-        if gated and (why := _too_much_lost(lost, comparison, settings)):
-            failures.append(Failure(message=f"{lost.metric_name} lost coverage: {why}"))
-    return failures
-
-
-def _too_much_lost(lost: Coverage, comparison: Comparison, settings: Settings) -> str | None:
-    name, kept, had, unshown = lost
-    scored = f"{comparison.baseline.name} scored"
-    # An agent that falls back to a bare apology shows no calls, and so no drop either.
-    if 100 * unshown > had * settings.threshold_for(name):
-        return f"the trace no longer carries its data in {unshown} of the {had} cases that {scored}"
-    if comparison.current.is_narrowed:
-        return None
-    if kept < had / 2:
-        cure = "If that is meant, mark a new baseline"
-        return f"it is compared on {kept} of the {had} cases that {scored}. {cure}"
-    # A baseline of averages may hold metrics that this suite never asked for.
-    asked_for = name in comparison.current.metrics
-    return f"{scored} it, and this run does not" if had == 0 and asked_for else None
-
-
-def _why_nothing(comparison: Comparison) -> str:
-    if not comparison.current.average_scores:
-        return "nothing was scored in this run"
-    if comparison.not_comparable:
-        return f"{', '.join(comparison.not_comparable)} changed in version, options or judge"
-    if comparison.metric_comparisons:
-        return "only time, token and cost metrics are shared, and those are gated only when named"
-    if comparison.shared_cases or not comparison.baseline.trials:
-        return "the runs share no scored metric"
-    if comparison.edited_cases:
-        return "every shared case has another input or ground truth. Is this the right run?"
-    return "the runs share no case. Check the experiment, or mark a new baseline"

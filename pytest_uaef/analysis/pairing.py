@@ -5,7 +5,7 @@ from collections.abc import Callable, Hashable
 from typing import NamedTuple
 
 from pytest_uaef.models import CaseKey, Run, Trial
-from pytest_uaef.models.run import by_case, by_test
+from pytest_uaef.models.trial import by_case, by_test
 
 Cases = dict[CaseKey, list[Trial]]
 

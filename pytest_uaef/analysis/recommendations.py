@@ -4,7 +4,8 @@ from collections.abc import Callable, Mapping
 from typing import NamedTuple
 
 from pytest_uaef.analysis.causes import Cause, Kind, category_of
-from pytest_uaef.analysis.clusters import Cluster, Diagnosis
+from pytest_uaef.analysis.clusters import Cluster
+from pytest_uaef.analysis.diagnosis import Diagnosis
 from pytest_uaef.models import MetricInfo
 
 _FOR_KIND: dict[Kind, str] = {

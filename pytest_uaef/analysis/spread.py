@@ -6,13 +6,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pytest_uaef.analysis.causes import counted_trials
 from pytest_uaef.analysis.statistics import interval
 from pytest_uaef.analysis.trends import outliers
 from pytest_uaef.errors import StoreError
 from pytest_uaef.models import CaseKey, Run, Trial
 from pytest_uaef.models.dimensions import DIMENSIONS, dimension
-from pytest_uaef.models.run import TOLERANCE, mean
+from pytest_uaef.models.numbers import TOLERANCE, mean
+from pytest_uaef.models.trial import counted_trials
 
 BINS = 10
 _LOWEST, _FLAGS = 8, 50
@@ -40,7 +40,7 @@ class Flag(NamedTuple):
 def spreads(run: Run) -> dict[str, Spread]:
     """For each metric that was scored. `low` counts the cases under its dimension's threshold."""
     scores: dict[str, dict[CaseKey, list[float]]] = defaultdict(lambda: defaultdict(list))
-    for trial in counted_trials(run):
+    for trial in counted_trials(run.trials):
         key = trial.key
         for name, score in trial.scores.items():
             scores[name][key].append(score)
@@ -81,7 +81,7 @@ def safety_flags(run: Run) -> tuple[list[Flag], int]:
     names = by_dimension(run).get("responsible_ai", [])
     found = [
         (trial.scores[name], name, trial)
-        for trial in counted_trials(run)
+        for trial in counted_trials(run.trials)
         for name in names
         if trial.scores.get(name, 1) < 1
     ]

@@ -9,7 +9,7 @@ from pytest_uaef.analysis.pairing import Pairing
 from pytest_uaef.analysis.statistics import Flags, Floats, Ints, Samples, ratio
 from pytest_uaef.models import CaseKey, MetricInfo, Run, Trial
 from pytest_uaef.models.dimensions import OVERALL, dimension_weights
-from pytest_uaef.models.run import TOLERANCE
+from pytest_uaef.models.numbers import TOLERANCE
 from pytest_uaef.settings import Settings
 
 

@@ -8,12 +8,13 @@ from shlex import quote
 from pytest_uaef.analysis.agreement import Agreement, FloorOutcome
 from pytest_uaef.cli.common import add_verbose, settings_from, write
 from pytest_uaef.engine.floors import checked_share
-from pytest_uaef.report.text import Line, aligned, clipped, counted, some
+from pytest_uaef.report.text import MORE, Line, aligned, clipped
 from pytest_uaef.review import ReviewError, ReviewQueue
 from pytest_uaef.review.calibration import Calibration, Dispute, Version, calibrate
 from pytest_uaef.review.examples import write_examples
 from pytest_uaef.review.item import GOOD
 from pytest_uaef.store import open_store
+from pytest_uaef.wording import capped, counted, some
 
 Lines = Iterator[Line | str]
 
@@ -132,9 +133,11 @@ def _floor(kind: str, outcome: FloorOutcome) -> str:
 def _disputes(disputes: list[Dispute], metric: str, most: int | None) -> Lines:
     if disputes:
         yield f"{counted(len(disputes), 'dispute')}, more than a level apart:"
-    for item, score, _ in disputes[:most]:
-        scores = [] if score is None else [f"scored {score:.2f}"]
-        scores += [f"{name} {rating:.2f}" for name, rating in sorted(item.ratings(metric).items())]
-        yield f" {item.id} {clipped(item.name, 40)}: {', '.join(scores)}"
-    if most and len(disputes) > most:
-        yield f" and {len(disputes) - most} more; -v shows all"
+    yield from (f" {line}" for line in capped([_dispute(d, metric) for d in disputes], most, MORE))
+
+
+def _dispute(dispute: Dispute, metric: str) -> str:
+    item, score, _ = dispute
+    scores = [] if score is None else [f"scored {score:.2f}"]
+    scores += [f"{name} {rating:.2f}" for name, rating in sorted(item.ratings(metric).items())]
+    return f"{item.id} {clipped(item.name, 40)}: {', '.join(scores)}"

@@ -4,20 +4,39 @@ import os
 import shutil
 import sys
 from argparse import ArgumentParser, Namespace
-from collections.abc import Iterable
-from typing import Any
+from collections.abc import Callable, Iterable
+from typing import TYPE_CHECKING, Any
 
 from pytest_uaef.errors import ConfigError
 from pytest_uaef.report.text import Line, printable
 from pytest_uaef.settings import Settings, load_settings
+from pytest_uaef.settings.sources import read_pairs
+
+if TYPE_CHECKING:
+    from pytest_uaef.report.conclusion import Conclusion
 
 REF = "a run's name or id, latest, baseline, git:REVISION, or an exported file"
+
+# The `add_argument` of a parser, or of one of its groups.
+Add = Callable[..., object]
 
 _CODES = {"red": 31, "green": 32, "yellow": 33, "bold": 1}
 
 
 def add_verbose(parser: ArgumentParser) -> None:
     parser.add_argument("-v", "--verbose", action="store_true", help="cut nothing short")
+
+
+def add_keep_pii(add: Add) -> None:
+    add("--keep-pii", action="store_true", default=None, help="write personal data unredacted")
+
+
+def add_scoring_arguments(add: Add, floors: str) -> None:
+    """`floors` says what a floor does in this command."""
+    add("--adapter", metavar="NAME", help="the traces' format (default: told by their shape)")
+    add("-m", "--metric", metavar="NAME", action="append", help="or a dimension; repeatable")
+    add("--floor", metavar="METRIC=MIN", action="append", help=f"{floors}; repeatable")
+    add("--judge", metavar="SPEC", help="bedrock:MODEL or openai:MODEL")
 
 
 def add_gate_arguments(parser: ArgumentParser) -> None:
@@ -32,9 +51,17 @@ def add_conclusion_arguments(parser: ArgumentParser) -> None:
     add("--run", metavar="NAME", help="name the stored run")
     add("--set-baseline", action="store_true", default=None, help="mark the run if it passes")
     add("--report", metavar="FILE", action="append", help="the suffix picks the format; repeatable")
-    add("--keep-pii", action="store_true", default=None, help="write personal data unredacted")
+    add_keep_pii(add)
     add_gate_arguments(parser)
     add_verbose(parser)
+
+
+def concluded(conclusion: "Conclusion", arguments: Namespace) -> int:
+    """Print the summary, and give the exit status."""
+    write([Line(conclusion.title, "bold")])
+    write(conclusion.lines(width=terminal_width(), full=arguments.verbose))
+    conclusion.announce()
+    return 1 if conclusion.failures else 0
 
 
 def given_settings(arguments: Namespace) -> dict[str, Any]:
@@ -46,10 +73,7 @@ def settings_from(arguments: Namespace) -> Settings:
 
 
 def pairs(texts: list[str] | None, flag: str) -> dict[str, str]:
-    split = [text.partition("=") for text in texts or ()]
-    if not all(name.strip() and value.strip() for name, _, value in split):
-        raise ConfigError(f"{flag}: write NAME=VALUE.")
-    return {name.strip(): value.strip() for name, _, value in split}
+    return read_pairs(texts or (), f"{flag}: write NAME=VALUE.")
 
 
 def metrics_and_floors(arguments: Namespace) -> tuple[list[str], dict[str, float]]:

@@ -3,7 +3,7 @@
 from argparse import ArgumentParser, Namespace
 from collections.abc import Iterator
 
-from pytest_uaef.cli.common import REF, settings_from, write
+from pytest_uaef.cli.common import REF, add_keep_pii, settings_from, write
 from pytest_uaef.errors import ConfigError
 from pytest_uaef.models import Run
 from pytest_uaef.store import Store, open_store
@@ -18,7 +18,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     add("--run", metavar="NAME", help="name the copy")
     add("--set-baseline", action="store_true", help="mark the copy as its experiment's baseline")
     add("--append", action="store_true", help="add the results to the experiment, as persist does")
-    add("--keep-pii", action="store_true", default=None, help="write personal data unredacted")
+    add_keep_pii(add)
 
 
 def run(arguments: Namespace) -> None:
@@ -38,9 +38,7 @@ def run(arguments: Namespace) -> None:
 
 def _every_run(source: Store, arguments: Namespace) -> Iterator[Run]:
     """The oldest first, so that their new numbers keep their order."""
-    runs, damaged = source.listing()
-    for error in damaged.values():
-        raise error
+    runs = source.listing().whole()
     experiment = source.settings.experiment if "experiment" in arguments else None
     return (source.open(run) for run in runs[::-1] if experiment in (None, run.experiment))
 

@@ -5,8 +5,7 @@ from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
 from pytest_uaef.cli.common import REF, settings_from
-from pytest_uaef.errors import StoreError
-from pytest_uaef.files import write_whole
+from pytest_uaef.files import file_errors, write_whole
 from pytest_uaef.store import open_store
 from pytest_uaef.store.export import exported
 
@@ -23,7 +22,5 @@ def run(arguments: Namespace) -> None:
     if (target := arguments.output or arguments.file) in (None, "-"):
         sys.stdout.writelines(exported(run, settings))
     else:
-        try:
+        with file_errors(target):
             write_whole(Path(target), exported(run, settings))
-        except OSError as error:
-            raise StoreError(f"{target}: cannot be written ({error.strerror}).") from None

@@ -4,26 +4,24 @@ from argparse import ArgumentParser, Namespace
 from collections.abc import Iterator
 from typing import Any
 
-from pytest_uaef import hooks
 from pytest_uaef.cli.common import (
     REF,
     add_conclusion_arguments,
+    concluded,
     settings_from,
-    terminal_width,
-    write,
 )
 from pytest_uaef.errors import ConfigError, RunNotFoundError
 from pytest_uaef.models import Failure, Run
 from pytest_uaef.report.conclusion import Conclusion, check_outputs
-from pytest_uaef.report.summary import title
-from pytest_uaef.report.text import Line, some
 from pytest_uaef.settings import Settings
+from pytest_uaef.settings.schema import GATE_SETTINGS
 from pytest_uaef.store import Store, open_store
 from pytest_uaef.store.encoding import validated
 from pytest_uaef.store.merging import merged
 from pytest_uaef.store.storable import OTHER_TEST_FAILED
+from pytest_uaef.wording import some
 
-_INHERITED = ("gate", "threshold", "fail_under", "metrics", "dimension_weights")
+_INHERITED = (*GATE_SETTINGS, "fail_under")
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -54,10 +52,7 @@ def run(arguments: Namespace) -> int:
     baseline = _baseline(store, parts)
     conclusion = Conclusion(joined, baseline, settings, failures=list(_failed_tests(parts)))
     conclusion.keep(store)
-    write([Line(title(joined, conclusion.comparison), "bold")])
-    write(conclusion.lines(width=terminal_width(), full=arguments.verbose))
-    hooks.installed().pytest_uaef_run_finished(run=joined, comparison=conclusion.comparison)
-    return 1 if conclusion.failures else 0
+    return concluded(conclusion, arguments)
 
 
 def _as_the_parts_ran(settings: Settings, parts: list[Run]) -> Settings:

@@ -6,9 +6,9 @@ from collections.abc import Iterable, Iterator
 from pytest_uaef.cli.common import write
 from pytest_uaef.metrics import Metric
 from pytest_uaef.metrics.presets import PRESETS
-from pytest_uaef.metrics.registry import all_metrics
+from pytest_uaef.metrics.registry import all_metrics, by_dimension
 from pytest_uaef.metrics.rubrics import Rubric
-from pytest_uaef.models.dimensions import DIMENSIONS, dimension
+from pytest_uaef.models.dimensions import dimension
 from pytest_uaef.report.text import Line
 
 _INTRODUCTION = """\
@@ -61,7 +61,7 @@ def run(arguments: Namespace) -> None:
     if arguments.markdown:
         write(catalogue(metrics).splitlines())
         return
-    for key, members in _by_dimension(metrics).items():
+    for key, members in by_dimension(metrics).items():
         write([Line(f"{dimension(key).title} ({key})", "bold")])
         for each in members:
             traits = f"  [{', '.join(_traits(each))}]".removesuffix("  []")
@@ -76,19 +76,12 @@ def catalogue(metrics: Iterable[Metric]) -> str:
     """The metrics as a Markdown page."""
     lines = [_INTRODUCTION, "## Presets\n", "| Preset | Metrics and dimensions |", "|---|---|"]
     lines += [f"| `{name}` | {_coded(parts)} |" for name, parts in PRESETS.items()]
-    for key, members in _by_dimension(metrics).items():
+    for key, members in by_dimension(metrics).items():
         lines.append(f"\n## `{key}`\n")
         if members[0].extra:
             lines += filter(None, [_ABOUT_EXTRA.format(key), _NOTES.get(key)])
         lines.append("\n\n".join("\n\n".join(_entry(each)) for each in members))
     return "\n".join(lines) + "\n"
-
-
-def _by_dimension(metrics: Iterable[Metric]) -> dict[str, list[Metric]]:
-    groups: dict[str, list[Metric]] = {key: [] for key in DIMENSIONS}
-    for each in sorted(metrics, key=lambda each: (each.dimension, each.name)):
-        groups.setdefault(each.dimension, []).append(each)
-    return {key: members for key, members in groups.items() if members}
 
 
 def _entry(metric: Metric) -> Iterator[str]:

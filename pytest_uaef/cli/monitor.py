@@ -1,12 +1,9 @@
 """`uaef monitor`."""
 
 import re
-import sqlite3
 import sys
 from argparse import ArgumentParser, ArgumentTypeError, Namespace
 from collections import Counter
-from collections.abc import Iterator
-from contextlib import closing, contextmanager
 from datetime import UTC, datetime
 from pathlib import Path
 from time import sleep
@@ -14,24 +11,34 @@ from typing import Any
 
 from pytest_uaef.adapters import resolve_adapter
 from pytest_uaef.agents.cloudwatch import Runtime
-from pytest_uaef.cli.common import given_settings, metrics_and_floors, settings_from, write
+from pytest_uaef.cli.common import (
+    add_keep_pii,
+    add_scoring_arguments,
+    given_settings,
+    metrics_and_floors,
+    settings_from,
+    write,
+)
 from pytest_uaef.engine.floors import checked_share
 from pytest_uaef.engine.library import make_scorer
 from pytest_uaef.errors import ConfigError, UaefError
-from pytest_uaef.files import keep_out_of_git
+from pytest_uaef.files import locked
 from pytest_uaef.judge import make_judge
+from pytest_uaef.judge.progress import quiet_judge
 from pytest_uaef.monitoring.agentcore import AgentCoreSource
-from pytest_uaef.monitoring.alerts import Rule
+from pytest_uaef.monitoring.alerts import SECONDS_IN, Rule
 from pytest_uaef.monitoring.folder import FolderSource
 from pytest_uaef.monitoring.monitor import Monitor, Outcome, Plan, Source
 from pytest_uaef.monitoring.publishing import Publisher
-from pytest_uaef.monitoring.scoring import StagedScorer, quiet_judge
+from pytest_uaef.monitoring.scoring import StagedScorer
 from pytest_uaef.monitoring.waiting import Patience
 from pytest_uaef.report.text import Line
 from pytest_uaef.settings import Settings
-from pytest_uaef.store.shelf import file_errors
 
-_UNITS = {"s": 1, "m": 60, "h": 3600, "d": 86_400}
+_NOT_ALONE = (
+    "Another monitor follows this source into this experiment. Stop it, or name another "
+    "--experiment."
+)
 # With --once, conversations that will settle within so many seconds are waited for.
 _SHORT_WAIT = 10
 
@@ -41,7 +48,7 @@ def _seconds(text: str) -> float:
         return 0
     if not (found := re.fullmatch(r"(\d{1,4}(?:\.\d+)?)([smhd])", text)):
         raise ArgumentTypeError(f"{text!r} is no length of time. Write 30s, 15m, 24h or 7d.")
-    return float(found[1]) * _UNITS[found[2]]
+    return float(found[1]) * SECONDS_IN[found[2]]
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -50,7 +57,6 @@ def add_arguments(parser: ArgumentParser) -> None:
     add("folder", nargs="?", metavar="FOLDER", help="a folder of trace files")
     add("--runtime", metavar="ARN", help="or a runtime in AgentCore Observability")
     add("--qualifier", metavar="NAME", help="the runtime's endpoint (default: DEFAULT)")
-    add("--adapter", metavar="NAME", help="the traces' format (default: told by their shape)")
     add("--since", default="1h", help="how far back a runtime's first poll looks (1h)", **timed)
     add("--settle", help="the quiet that ends a conversation (folder: 2s, runtime: 15m)", **timed)
     add("--late", default="15m", help="how long missing parts are waited for (15m)", **timed)
@@ -58,17 +64,15 @@ def add_arguments(parser: ArgumentParser) -> None:
     add("--once", action="store_true", help="poll once; exit with 1 while an alert is on")
 
     add = parser.add_argument_group("scoring").add_argument
-    add("-m", "--metric", metavar="NAME", action="append", help="or a dimension; repeatable")
-    add("--floor", metavar="METRIC=MIN", action="append", help="each has an alert; repeatable")
+    add_scoring_arguments(add, "each has an alert")
     add("--sample-rate", metavar="SHARE", type=float, default=1, help="from 0 to 1 (default: 1)")
-    add("--judge", metavar="SPEC", help="bedrock:MODEL or openai:MODEL")
 
     add = parser.add_argument_group("alerts and output").add_argument
     add("--alert-over", metavar="PERCENT", type=float, default=5, help="below a floor (5)")
     add("--alert-window", default="24h", help="how far back the rule looks (24h)", **timed)
     add("--alert-min", metavar="N", type=int, default=20, help="evaluations that it needs (20)")
     add("--cloudwatch", metavar="NAMESPACE", help="publish scores and alerts there")
-    add("--keep-pii", action="store_true", default=None, help="write personal data unredacted")
+    add_keep_pii(add)
 
 
 def run(arguments: Namespace) -> int:
@@ -81,8 +85,9 @@ def run(arguments: Namespace) -> int:
     namespace = arguments.cloudwatch
     publisher = None if namespace is None else Publisher(namespace, settings)
     monitor = Monitor(source, scorer, judge, publisher, plan, _say)
+    lock = settings.folder / "monitor" / f".{monitor.id}.lock"
     try:
-        with _alone(settings.folder / "monitor" / f".{monitor.id}.lock"), quiet_judge():
+        with locked(lock, 0, _NOT_ALONE), quiet_judge():
             if arguments.once:
                 return _once(monitor, plan.patience.settle)
             _say(Line(f"Following {source} into the experiment {settings.experiment}.", "bold"))
@@ -119,23 +124,6 @@ def _source(arguments: Namespace, settings: Settings) -> Source:
     if Path(arguments.folder).resolve() == settings.folder.resolve():
         raise ConfigError("The store cannot be the folder that is followed. Name another --store.")
     return FolderSource(Path(arguments.folder), settings.folder)
-
-
-@contextmanager
-def _alone(path: Path) -> Iterator[None]:
-    """SQLite's lock works on every system, and a kill releases it."""
-    with file_errors(path.parent):
-        keep_out_of_git(path.parent)
-    with closing(sqlite3.connect(path, timeout=0)) as database:
-        try:
-            database.execute("PRAGMA journal_mode = OFF")
-            database.execute("BEGIN EXCLUSIVE")
-        except sqlite3.OperationalError:
-            raise ConfigError(
-                "Another monitor follows this source into this experiment. Stop it, or name "
-                "another --experiment."
-            ) from None
-        yield
 
 
 def _once(monitor: Monitor, settle: float) -> int:

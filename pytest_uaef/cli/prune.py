@@ -8,9 +8,9 @@ from datetime import UTC, datetime
 from pytest_uaef.cli.common import settings_from, write
 from pytest_uaef.errors import ConfigError
 from pytest_uaef.models import RunHeader
-from pytest_uaef.report.text import counted
 from pytest_uaef.store import Store, open_store
 from pytest_uaef.store.growing import is_growing
+from pytest_uaef.wording import counted
 
 _DAY = 86_400
 
@@ -34,8 +34,9 @@ def run(arguments: Namespace) -> None:
         raise ConfigError("The store is set to none. Name one with --store.")
     store = open_store(settings)
     chosen = {run.id: run for run in [*map(store.find, arguments.refs), *_old(store, arguments)]}
-    marked = (store.marked(name) for name in {run.experiment for run in chosen.values()})
-    baselines = {run.id for run in marked if run}
+    baselines, errors = store.baselines(chosen.values())
+    if errors:
+        raise errors[0]
     done, count = "would delete" if arguments.dry_run else "deleted", 0
     for each in chosen.values():
         gone = each.id not in baselines and (arguments.dry_run or store.delete(each))

@@ -7,14 +7,17 @@ from pathlib import Path
 
 from pytest_uaef.cli.common import REF, settings_from, terminal_width, write
 from pytest_uaef.models import Expectation
-from pytest_uaef.report.text import Line, aligned, clipped, counted, some
+from pytest_uaef.report.text import Line, aligned, clipped
 from pytest_uaef.report.transcript import score_lines
 from pytest_uaef.review import ReviewError, ReviewItem, ReviewQueue
-from pytest_uaef.review.cases import append_case, case_of, placeholders
+from pytest_uaef.review.appending import append_case
+from pytest_uaef.review.cases import case_of, placeholders
 from pytest_uaef.review.files import write_new
 from pytest_uaef.review.item import conversation
 from pytest_uaef.review.sheet import expected, import_sheet, read_score, sheet_rows
+from pytest_uaef.settings.sources import read_pairs
 from pytest_uaef.store import open_store
+from pytest_uaef.wording import counted, some
 
 Lines = Iterator[Line | str]
 
@@ -129,14 +132,10 @@ def _show(queue: ReviewQueue, arguments: Namespace) -> Lines:
 
 
 def _label(queue: ReviewQueue, arguments: Namespace) -> Lines:
-    scores: dict[str, float] = {}
-    for text in arguments.scores:
-        metric, equals, score = text.partition("=")
-        if not equals or metric in scores:
-            raise ReviewError(
-                f"{text!r}: write METRIC=SCORE once for each metric, as in overall=fail."
-            )
-        scores[metric] = read_score(score)
+    complaint = "Write METRIC=SCORE once for each metric, as in overall=fail."
+    if len(texts := read_pairs(arguments.scores, complaint)) < len(arguments.scores):
+        raise ReviewError(complaint)
+    scores = {metric: read_score(text) for metric, text in texts.items()}
     label = queue.label(arguments.id, arguments.reviewer, scores, arguments.note)
     yield f"Stored the label of {label.reviewer} for {label.item}."
 

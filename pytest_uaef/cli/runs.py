@@ -3,7 +3,6 @@
 from argparse import ArgumentParser, Namespace
 
 from pytest_uaef.cli.common import settings_from, write
-from pytest_uaef.errors import StoreError
 from pytest_uaef.report.text import Line, aligned, short_commit
 from pytest_uaef.store import open_store
 
@@ -17,12 +16,7 @@ def run(arguments: Namespace) -> None:
     runs, damaged = store.listing()
     if "experiment" in arguments:
         runs = [run for run in runs if run.experiment == store.settings.experiment]
-    marked = set()
-    for experiment in sorted({run.experiment for run in runs}):
-        try:
-            marked.add((header := store.marked(experiment)) and header.id)
-        except StoreError as error:
-            damaged[experiment] = error
+    marked, errors = store.baselines(runs)
     rows = [["run", " experiment", " started (UTC)", " commit", " results", " overall", " state"]]
     for run in runs:
         overall = run.overall_average_score
@@ -35,4 +29,4 @@ def run(arguments: Namespace) -> None:
         cells += [str(run.evaluation_count), "-" if overall is None else f"{overall:.3f}"]
         rows.append([run.name, *(f" {cell}" for cell in [*cells, ", ".join(filter(None, state))])])
     write(aligned(rows, "<<<<>><") if runs else [f"{store} holds no runs yet."])
-    write(Line(text, "red") for text in dict.fromkeys(map(str, damaged.values())))
+    write(Line(text, "red") for text in dict.fromkeys(map(str, [*damaged.values(), *errors])))

@@ -8,25 +8,23 @@ from datetime import timedelta
 from pathlib import Path
 from typing import Any
 
-from pytest_uaef import hooks
-from pytest_uaef.agents import fetch_agentcore_trace, fetch_langfuse_trace
+from pytest_uaef.agents.cloudwatch import fetch_agentcore_trace
+from pytest_uaef.agents.langfuse import fetch_langfuse_trace
 from pytest_uaef.cli.common import (
     REF,
     add_conclusion_arguments,
+    add_scoring_arguments,
+    concluded,
     given_settings,
     metrics_and_floors,
     pairs,
     settings_from,
-    terminal_width,
-    write,
 )
 from pytest_uaef.datasets import load_dataset
 from pytest_uaef.engine.samples import Recorded, Sample, paired, recorded_in
 from pytest_uaef.errors import ConfigError, TraceError
 from pytest_uaef.models import Case
 from pytest_uaef.report.batch import Batch, untraced
-from pytest_uaef.report.summary import title
-from pytest_uaef.report.text import Line
 from pytest_uaef.settings import Settings
 
 _SUFFIXES = {".json", ".jsonl", ".ndjson", ".sse"}
@@ -36,7 +34,6 @@ def add_arguments(parser: ArgumentParser) -> None:
     add = parser.add_argument_group("what to score").add_argument
     add("paths", nargs="*", metavar="PATH", help="trace files, folders or globs")
     add("--join", action="store_true", help="pool the files' spans and log records")
-    add("--adapter", metavar="NAME", help="the traces' format (default: told by their shape)")
     add("--session", metavar="ID", action="append", help="an AgentCore session; repeatable")
     add("--runtime", metavar="ARN", help="the AgentCore runtime that held the session")
     add("--qualifier", metavar="NAME", help="the runtime's endpoint (default: DEFAULT)")
@@ -52,9 +49,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     add("--partial", action="store_true", help="allow cases that no file is paired with")
 
     add = parser.add_argument_group("scoring").add_argument
-    add("-m", "--metric", metavar="NAME", action="append", help="or a dimension; repeatable")
-    add("--floor", metavar="METRIC=MIN", action="append", help="for each trace; repeatable")
-    add("--judge", metavar="SPEC", help="bedrock:MODEL or openai:MODEL")
+    add_scoring_arguments(add, "for each trace")
     add("--baseline", metavar="REF", help=REF)
     add_conclusion_arguments(parser)
 
@@ -66,13 +61,9 @@ def run(arguments: Namespace) -> int:
     samples = _samples(arguments, settings, cases)
     gap, meant = untraced(cases, samples), arguments.partial or _fetches(arguments)
     faults = [f"{gap}. If that is meant, pass --partial"] if gap and not meant else []
-    scored = batch.score(samples, arguments.dataset)
-    conclusion = batch.conclude(scored, faults)
+    conclusion = batch.conclude(batch.score(samples, arguments.dataset), faults)
     conclusion.checks.notes += [gap] if gap and meant else []
-    write([Line(title(scored, conclusion.comparison), "bold")])
-    write(conclusion.lines(width=terminal_width(), full=arguments.verbose))
-    hooks.installed().pytest_uaef_run_finished(run=scored, comparison=conclusion.comparison)
-    return 1 if conclusion.failures else 0
+    return concluded(conclusion, arguments)
 
 
 def _cases(arguments: Namespace) -> list[Case]:

@@ -5,11 +5,12 @@ from collections.abc import Iterator
 
 from pytest_uaef.cli.common import REF, add_verbose, settings_from, terminal_width, write
 from pytest_uaef.errors import ConfigError, suggest
-from pytest_uaef.models import Run
+from pytest_uaef.models import Run, Trial
 from pytest_uaef.report.summary import summary, title
-from pytest_uaef.report.text import Line, clipped, short_commit
+from pytest_uaef.report.text import MORE, Line, clipped, short_commit
 from pytest_uaef.report.transcript import trial_lines
 from pytest_uaef.store import open_store
+from pytest_uaef.wording import capped
 
 _FAULTS_SHOWN = 10
 
@@ -46,9 +47,10 @@ def _overview(run: Run, verbose: bool) -> Iterator[Line]:
     if about := list(filter(None, [design.framework, design.model, ", ".join(design.tools)])):
         yield Line(clipped(f"agent: {'; '.join(about)}", 2 * width))
     yield from summary(run, width=width, full=True)
-    faults = [t for t in run.trials if t.outcome in ("failed", "error") or t.missed]
-    for trial in faults[: None if verbose else _FAULTS_SHOWN]:
-        why = trial.error or (f"missed {', '.join(trial.missed)}" if trial.missed else "failed")
-        yield Line(clipped(f"{trial.key}: {why}", 2 * width), "red")
-    if not verbose and len(faults) > _FAULTS_SHOWN:
-        yield Line(f"and {len(faults) - _FAULTS_SHOWN} more; -v shows all")
+    faults = [f"{trial.key}: {_why(trial)}" for trial in run.trials if trial.has_failed]
+    for text in capped(faults, None if verbose else _FAULTS_SHOWN, MORE):
+        yield Line(clipped(text, 2 * width), "red")
+
+
+def _why(trial: Trial) -> str:
+    return trial.error or (f"missed {', '.join(trial.missed)}" if trial.missed else "failed")

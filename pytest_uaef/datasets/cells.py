@@ -8,11 +8,10 @@ from typing import Any
 
 from pydantic import ValidationError
 
-from pytest_uaef.adapters.values import as_text
 from pytest_uaef.datasets.columns import fold
-from pytest_uaef.datasets.json_text import parse_json
+from pytest_uaef.datasets.strict_json import parse_json
 from pytest_uaef.errors import first_problem, suggest
-from pytest_uaef.models import ToolCall, to_plain
+from pytest_uaef.models import ToolCall, as_text, to_plain
 
 _CALL_KEYS = {
     **{fold(name): name for name in ToolCall.model_fields},

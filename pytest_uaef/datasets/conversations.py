@@ -4,9 +4,8 @@ import re
 from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 
-from pytest_uaef.adapters.values import as_text
 from pytest_uaef.errors import DatasetError
-from pytest_uaef.models import AgentTrace, Case, Expectation, Message
+from pytest_uaef.models import AgentTrace, Case, Expectation, Message, as_text
 
 
 class Entry(NamedTuple):

@@ -5,11 +5,12 @@ from pathlib import Path
 from typing import Any
 
 from pytest_uaef.datasets.columns import Columns, fold
+from pytest_uaef.datasets.delimited import read_delimited
 from pytest_uaef.datasets.formats import adk
-from pytest_uaef.datasets.json_text import parse_json
 from pytest_uaef.datasets.row import Row, as_row, check_row_count, check_size
-from pytest_uaef.datasets.tables import read_delimited
+from pytest_uaef.datasets.strict_json import parse_json
 from pytest_uaef.errors import DatasetError
+from pytest_uaef.files import read_text
 from pytest_uaef.yaml_text import ITEM, Keys, parse_yaml
 
 _WORKBOOKS = (".xlsx", ".xlsm", ".xls")
@@ -26,7 +27,7 @@ def read_rows(path: Path, sheet: str | int | None, columns: Columns) -> list[Row
         from pytest_uaef.datasets.workbooks import read_workbook
 
         return read_workbook(path, sheet, columns)
-    text = _read_text(path)
+    text = read_text(path, DatasetError, "Make the file readable.")
     if suffix in (".jsonl", ".ndjson"):
         return _json_lines(path, text)
     if suffix == ".json":
@@ -36,18 +37,6 @@ def read_rows(path: Path, sheet: str | int | None, columns: Columns) -> list[Row
         data = parse_yaml(text, path, error=DatasetError, keep_text=keep_text)
         return _document_rows(path, data, columns)
     return read_delimited(text, path, columns)
-
-
-def _read_text(path: Path) -> str:
-    try:
-        return path.read_text(encoding="utf-8-sig")
-    except UnicodeDecodeError as error:
-        line = error.object.count(b"\n", 0, error.start) + 1
-        raise DatasetError(
-            f'{path}, line {line}: not UTF-8 text. Save it as UTF-8 ("CSV UTF-8" in Excel).'
-        ) from None
-    except OSError as error:
-        raise DatasetError(f"{path}: {error.strerror}. Make the file readable.") from None
 
 
 def _json(place: object, text: str) -> Any:

@@ -1,13 +1,12 @@
 """Holding scores to floors."""
 
 from collections.abc import Mapping
-from math import floor as round_down
 from typing import Any
 
 from pytest_uaef.errors import ConfigError
 from pytest_uaef.models import EvaluationResult
 from pytest_uaef.models.dimensions import OVERALL
-from pytest_uaef.models.run import TOLERANCE
+from pytest_uaef.models.numbers import TOLERANCE, rounded_down
 
 
 def checked_share(name: str, value: Any) -> float:
@@ -17,8 +16,7 @@ def checked_share(name: str, value: Any) -> float:
 
 
 def shown_below(score: float) -> str:
-    """Rounded down, so that a near miss never reads as the floor itself."""
-    return f"{round_down(score * 1000 + TOLERANCE) / 1000:.3f}"
+    return f"{rounded_down(score):.3f}"
 
 
 def score_of(result: EvaluationResult, name: str) -> float | None:

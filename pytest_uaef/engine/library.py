@@ -9,16 +9,16 @@ from typing import Any
 from pytest_uaef.adapters import AdapterSpec
 from pytest_uaef.bulk import in_bulk
 from pytest_uaef.engine.floors import checked_share, score_of
+from pytest_uaef.engine.inputs import Truth, as_ground_truth, prepared_trace
 from pytest_uaef.engine.persisting import Destination, experiment_settings, run_of
-from pytest_uaef.engine.runs import case_digest, design_of, make_trial, new_run
-from pytest_uaef.engine.scorer import Scorer, Truth, as_ground_truth, nothing_scored, prepared_trace
+from pytest_uaef.engine.runs import filled, new_run
+from pytest_uaef.engine.scorer import Scorer, nothing_scored
 from pytest_uaef.errors import ConfigError, TraceError
 from pytest_uaef.judge import Judge, Provider, make_judge
 from pytest_uaef.metrics.selection import Catalogue, MetricSpec, floor_name, listed
-from pytest_uaef.models import AgentDesign, AgentTrace, Case, EvaluationResult, Floor, Rules, Run
+from pytest_uaef.models import AgentTrace, Case, EvaluationResult, Floor, Run
 from pytest_uaef.settings import ambient_settings
 from pytest_uaef.store.names import safely_named
-from pytest_uaef.store.redaction import Privacy
 
 Metrics = MetricSpec | Iterable[MetricSpec] | None
 JudgeSpec = str | Judge | Provider | None
@@ -76,23 +76,18 @@ def evaluate(
     settings |= experiment_settings(persist, experiment_id, experiment_name, experiment_objective)
     scorer = make_scorer(metrics, thresholds, settings)
     destination = Destination(scorer.settings, experiment_id) if persist else None
-    truth = as_ground_truth(ground_truth)
+    truth, case = as_ground_truth(ground_truth), _case(ground_truth)
     with _judging(judge, scorer) as chosen:
-        result = scorer.score(prepared_trace(trace, adapter, scorer.settings), truth, chosen)
-        infos = scorer.infos(chosen) if persist else {}
+        prepared = prepared_trace(trace, adapter, scorer.settings, case)
+        result = scorer.score(prepared, truth, chosen)
     # In a dataset a case may be unlabelled, but here no other case can make up for it.
     if result.passed:
         unscored = (name for name in scorer.floors if score_of(result, name) is None)
         result.failures = [nothing_scored(result, name) for name in unscored]
         result.passed = not result.failures
     if destination:
-        case = ground_truth if isinstance(ground_truth, Case) else None
         result.case_id = case.id if case else ""
-        run = run_of([result], Rules(metrics=infos, floors=dict(scorer.floors)), scorer.settings)
-        if case:
-            run.trials[0].case_digest = case_digest(case.inputs, [result.ground_truth])
-            run.trials[0].tags = case.tags
-        destination.keep(run)
+        destination.keep(run_of([result], scorer.rules(chosen), scorer.settings, case))
     return result
 
 
@@ -130,55 +125,55 @@ def batch_evaluate(
     natives = list(traces)
     if any(isinstance(each, dict) and each.get("role") == "user" for each in natives):
         raise TraceError("These are the messages of one run. Wrap them in a list, or use evaluate.")
-    with in_bulk():
-        adapted = [_prepared(index, each, adapter, scorer) for index, each in enumerate(natives)]
-    if not adapted:
+    if not natives:
         raise ConfigError("There are no traces, so nothing was scored.")
-    given = _one_each("ground_truths", ground_truths, len(adapted))
-    truths = list(map(as_ground_truth, given))
-    cases = [each if isinstance(each, Case) else Case(id=str(i)) for i, each in enumerate(given)]
-    named = _one_each("ids", ids, len(adapted))
-    identities = list(_identities(cases, named))
+    given = _one_each("ground_truths", ground_truths, len(natives))
+    named, cases = _one_each("ids", ids, len(natives)), list(map(_case, given))
     run, results = new_run(scorer.settings), []
+    with in_bulk():
+        adapted = list(_prepared(natives, cases, adapter, scorer))
+        truths, identities = list(map(as_ground_truth, given)), list(_identities(cases, named))
     # While a judge is waited for, the rest of the process needs its collector.
     with _judging(judge, scorer) as chosen, nullcontext() if chosen else in_bulk():
-        rules = Rules(metrics=scorer.infos(chosen), floors=dict(scorer.floors))
         started = [
-            scorer.start(trace, truth, chosen and chosen.for_repeat(identity["repeat"]))
-            for trace, truth, identity in zip(adapted, truths, identities, strict=True)
+            scorer.start(trace, truth, chosen and chosen.for_repeat(repeat))
+            for trace, truth, (_, repeat) in zip(adapted, truths, identities, strict=True)
         ]
-        for finish, case, identity in zip(started, cases, identities, strict=True):
+        for finish, identity in zip(started, identities, strict=True):
             results.append(result := finish())
-            result.case_id, result.repeat = identity["case_id"], identity["repeat"]
-            edition = case_digest(case.inputs, [result.ground_truth])
-            run.trials.append(make_trial([result], rules, case_digest=edition, **identity))
-            run.agent_design = run.agent_design.merged(design_of(result.trace))
+            result.case_id, result.repeat = identity
             if progress:
                 progress(len(results), len(adapted))
         run.judge_usage = asdict(chosen.take_usage()) if chosen else {}
-    run.agent_design = AgentDesign(**Privacy(scorer.settings).value(run.agent_design))
-    run.rules, run.results = {rules.id: rules}, results
-    run.passed = all(result.passed for result in results)
-    run.totalled()
+        run.passed = all(result.passed for result in results)
+        filled(run, results, cases, scorer.rules(chosen), scorer.settings)
     if destination:
-        pairs = zip(named, given, strict=True)
-        destination.keep(run, positional=[i is None and not isinstance(t, Case) for i, t in pairs])
+        pairs = zip(named, cases, strict=True)
+        destination.keep(run, positional=[i is None and case is None for i, case in pairs])
     return run
 
 
-def _identities(cases: list[Case], ids: list[object]) -> Iterator[dict[str, Any]]:
+def _case(truth: Truth) -> Case | None:
+    return truth if isinstance(truth, Case) else None
+
+
+def _identities(cases: list[Case | None], ids: list[object]) -> Iterator[tuple[str, int]]:
+    """Each case's id, and which repeat of it this is."""
     seen: Counter[str] = Counter()
-    for case, given in zip(cases, ids, strict=True):
-        case_id = case.id if given is None else str(given)
-        yield {"case_id": case_id, "repeat": seen[case_id], "tags": case.tags}
+    for position, (case, given) in enumerate(zip(cases, ids, strict=True)):
+        case_id = str((case.id if case else position) if given is None else given)
+        yield case_id, seen[case_id]
         seen[case_id] += 1
 
 
-def _prepared(index: int, native: Any, adapter: AdapterSpec, scorer: Scorer) -> AgentTrace:
-    try:
-        return prepared_trace(native, adapter, scorer.settings)
-    except TraceError as error:
-        raise TraceError(f"traces[{index}]: {error}") from None
+def _prepared(
+    natives: list[Any], cases: list[Case | None], adapter: AdapterSpec, scorer: Scorer
+) -> Iterator[AgentTrace]:
+    for index, (native, case) in enumerate(zip(natives, cases, strict=True)):
+        try:
+            yield prepared_trace(native, adapter, scorer.settings, case)
+        except TraceError as error:
+            raise TraceError(f"traces[{index}]: {error}") from None
 
 
 def _one_each(what: str, given: Iterable[Any] | None, count: int) -> list[Any]:

@@ -4,38 +4,19 @@ from collections.abc import Sequence
 from itertools import compress, count
 from typing import Any
 
-from pytest_uaef.engine.runs import case_digest, design_of, make_trial, run_under
+from pytest_uaef.engine.runs import filled, run_under
 from pytest_uaef.errors import ConfigError, StoreError
-from pytest_uaef.models import AgentDesign, EvaluationResult, Rules, Run
+from pytest_uaef.models import Case, EvaluationResult, Rules, Run
 from pytest_uaef.settings import Settings
 from pytest_uaef.store import open_store
-from pytest_uaef.store.redaction import Privacy
 
 
-def run_of(results: Sequence[EvaluationResult], rules: Rules, settings: Settings) -> Run:
-    """A run with one trial for each result, to give to `Store.append`.
-
-    A result's `case_id` names its case. One with none takes its position in the experiment.
-    """
-    design = AgentDesign()
-    trials = []
-    for result in results:
-        edition = case_digest([None], [result.ground_truth])
-        identity: dict[str, Any] = {
-            "test": result.test,
-            "case_id": result.case_id,
-            "case_digest": edition,
-        }
-        trials.append(make_trial([result], rules, **identity))
-        design = design.merged(design_of(result.trace))
-    return run_under(
-        settings,
-        name=settings.experiment,
-        agent_design=AgentDesign(**Privacy(settings).value(design)),
-        rules={rules.id: rules},
-        trials=trials,
-        results=results,
-    ).totalled()
+def run_of(
+    results: Sequence[EvaluationResult], rules: Rules, settings: Settings, case: Case | None = None
+) -> Run:
+    """A run to give to `Store.append`. A result with no `case_id` takes its position there."""
+    run = run_under(settings, name=settings.experiment)
+    return filled(run, results, [case] * len(results), rules, settings)
 
 
 def experiment_settings(

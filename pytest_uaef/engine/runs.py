@@ -1,12 +1,13 @@
 """Results become the trials of a run."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from pytest_uaef.engine.floors import missed_floors
 from pytest_uaef.models import (
     AgentDesign,
     AgentTrace,
+    Case,
     EvaluationResult,
     GroundTruth,
     Rules,
@@ -16,7 +17,8 @@ from pytest_uaef.models import (
     to_plain,
 )
 from pytest_uaef.models.dimensions import OVERALL
-from pytest_uaef.models.run import averaged
+from pytest_uaef.models.numbers import averaged
+from pytest_uaef.models.trial import minimums
 from pytest_uaef.privacy import Redactor
 from pytest_uaef.settings import Settings
 from pytest_uaef.store.git import commit_of, is_dirty
@@ -52,9 +54,28 @@ def design_of(trace: AgentTrace) -> AgentDesign:
     )
 
 
-def case_digest(inputs: Any, truths: Iterable[GroundTruth | None]) -> str:
+def filled(
+    run: Run,
+    results: Sequence[EvaluationResult],
+    cases: Sequence[Case | None],
+    rules: Rules,
+    settings: Settings,
+) -> Run:
+    """An empty run, given one trial for each result. `cases` are the results' own, if known."""
+    design = AgentDesign()
+    for result, case in zip(results, cases, strict=True):
+        names = {"test": result.test, "case_id": result.case_id, "repeat": result.repeat}
+        run.trials.append(make_trial([result], rules, case, None, **names))
+        design = design.merged(design_of(result.trace))
+    run.agent_design = Privacy(settings).design(design)
+    run.rules, run.results = {rules.id: rules}, results
+    return run.totalled()
+
+
+def _case_digest(case: Case | None, results: Sequence[EvaluationResult]) -> str:
     """Changes when the question or the expectation is edited, and never with the trace."""
-    return digest([inputs, sorted({(truth or GroundTruth()).digest for truth in truths})])
+    truths = {(result.ground_truth or GroundTruth()).digest for result in results}
+    return digest([case.inputs if case else [None], sorted(truths)])
 
 
 def _behaviour(trace: AgentTrace) -> Any:
@@ -66,6 +87,7 @@ def _behaviour(trace: AgentTrace) -> Any:
 def make_trial(
     results: Sequence[EvaluationResult],
     rules: Rules,
+    case: Case | None = None,
     redact: Callable[[str], str] | None = None,
     **identity: Any,
 ) -> Trial:
@@ -83,7 +105,7 @@ def make_trial(
         for result in results
     )
     rollups = averaged({**r.dimensions, OVERALL: r.overall_score} for r in results if not errors)
-    floors = {name: floor.minimum for name, floor in rules.floors.items()}
+    floors = minimums(rules.floors)
     missed = sorted({name for result in results for name in missed_floors(result, floors)})
     return Trial(
         outcome="error" if errors else "passed" if all(r.passed for r in results) else "failed",
@@ -92,7 +114,9 @@ def make_trial(
         rollups=rollups,
         missed=missed,
         unshown=sorted({n for r in results for n, s in r.scores.items() if s.trace_lacks_data}),
+        tags=case.tags if case else [],
         evaluations=len(results),
+        case_digest=_case_digest(case, results) if results else None,
         behaviour_digest=digest([_behaviour(r.trace) for r in results]) if results else None,
         rules=rules.id,
         **identity,

@@ -5,15 +5,15 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-from pytest_uaef.adapters import AdapterSpec, load_trace, load_traces, to_trace
-from pytest_uaef.adapters.values import as_text
+from pytest_uaef.adapters import AdapterSpec, load_traces
 from pytest_uaef.agents import Agent, run_case
+from pytest_uaef.engine.inputs import recorded_trace
 from pytest_uaef.engine.pool import Pool
 from pytest_uaef.engine.scorer import Scorer
 from pytest_uaef.errors import DatasetError, TraceError, describe_exception
-from pytest_uaef.models import AgentTrace, Case
+from pytest_uaef.models import AgentTrace, Case, as_text
 
 Progress = Callable[[int, int], object]
 
@@ -74,35 +74,39 @@ def paired(
 
 
 def _own_trace(case: Case, adapter: AdapterSpec) -> list[AgentTrace]:
-    read: Any = load_trace if isinstance(case.trace, Path) else to_trace
     try:
-        return [] if case.trace is None else [read(case.trace, adapter=adapter)]
+        return [] if case.trace is None else [recorded_trace(case, adapter)]
     except TraceError as error:
         raise TraceError(f"The case {case.id!r}: {error}") from None
 
 
 def answered(
-    agent: Agent, cases: Sequence[Case], adapter: AdapterSpec, scorer: Scorer, progress: Progress
+    agent: Agent,
+    cases: Sequence[Case],
+    adapter: AdapterSpec,
+    scorer: Scorer,
+    progress: Progress,
+    stopping: Callable[[], bool],
 ) -> list[Sample]:
     """Ask the agent every case, as many at once as the settings allow.
 
-    A case that goes wrong gives a trace with an error. If `progress` raises, no more are started.
+    A case that goes wrong gives a trace with an error. Once it is `stopping` no case is begun,
+    and those under way run to their end.
     """
 
-    def answer(case: Case) -> Sample:
+    def answer(case: Case) -> list[Sample]:
+        if stopping():
+            return []
         try:
             needs_calls = scorer.needs_calls(case.ground_truth)
             trace = run_case(agent, case, adapter, needs_calls=needs_calls)
         except Exception as error:  # The other answers are paid for, and must not be lost.
             trace = AgentTrace(error=agent.without_secrets(describe_exception(error)))
-        return Sample(case.id, trace, case)
+        return [Sample(case.id, trace, case)]
 
     pool, samples = Pool(scorer.settings.concurrency), []
     progress(0, len(cases))
-    try:
-        for future in [pool.submit(partial(answer, case)) for case in cases]:
-            samples.append(future.result())
-            progress(len(samples), len(cases))
-    finally:
-        pool.cancel_waiting()
+    for future in [pool.submit(partial(answer, case)) for case in cases]:
+        samples += future.result()
+        progress(len(samples), len(cases))
     return samples

@@ -1,92 +1,30 @@
 """A trace and its ground truth become a result."""
 
-import re
 from collections.abc import Callable, Container, Iterable, Mapping
 from types import MappingProxyType
-from typing import Any
 
-from pydantic import ValidationError
-
-from pytest_uaef.adapters import AdapterSpec, to_trace
-from pytest_uaef.adapters.values import as_text
 from pytest_uaef.engine.floors import missed_floors
 from pytest_uaef.engine.pool import Pool
-from pytest_uaef.errors import ConfigError, DatasetError, first_problem
+from pytest_uaef.errors import ConfigError
 from pytest_uaef.judge import Judge
 from pytest_uaef.metrics import Metric
 from pytest_uaef.metrics.selection import Selection
 from pytest_uaef.models import (
     AgentTrace,
-    Case,
     EvaluationResult,
     Floor,
     GroundTruth,
     MetricInfo,
     MetricScore,
-    ToolCall,
-    to_json,
-    to_plain,
+    Rules,
 )
 from pytest_uaef.models.dimensions import OVERALL, dimension, dimension_weights
-from pytest_uaef.models.run import averaged
+from pytest_uaef.models.numbers import averaged
 from pytest_uaef.settings import Settings
 
-Truth = GroundTruth | Case | Mapping[str, Any] | None
 Part = Callable[[], MetricScore]
 
 _NONE_KNOWN: Mapping[str, MetricScore] = MappingProxyType({})
-
-
-def as_ground_truth(truth: Truth) -> GroundTruth | None:
-    if isinstance(truth, Case):
-        return truth.ground_truth
-    try:
-        return None if truth is None else GroundTruth.model_validate(truth)
-    except ValidationError as error:
-        fields = ", ".join(GroundTruth.model_fields)
-        problem = first_problem(error)
-        raise DatasetError(f"Bad ground truth: {problem}. Its fields are {fields}.") from None
-
-
-def prepared_trace(
-    native: Any, adapter: AdapterSpec, settings: Settings, case: Truth = None
-) -> AgentTrace:
-    """The trace as metrics see it. A trace that the user passed in is not changed.
-
-    A bare reply gets the question from its `Case`.
-    """
-    trace = to_trace(native, adapter)
-    replied = trace.messages or trace.final_answer is not None
-    if replied and isinstance(case, Case) and case.input is not None:
-        trace = trace.with_question(as_text(case.input))
-    if trace.cost is None and isinstance(cost := trace.metadata.get("cost_usd"), int | float):
-        trace = trace.model_copy(update={"cost": cost})
-    if settings.tool_error_pattern and trace.tool_calls:
-        return _with_errors_flagged(trace, re.compile(settings.tool_error_pattern))
-    return trace
-
-
-def _with_errors_flagged(trace: AgentTrace, pattern: re.Pattern[str]) -> AgentTrace:
-    copies: dict[int, ToolCall] = {}
-
-    def flagged(call: ToolCall) -> ToolCall:
-        if id(call) not in copies:
-            result = call.result
-            text = result if isinstance(result, str) else to_json(to_plain(result))
-            failed = call.error is None and result is not None and pattern.search(text)
-            copies[id(call)] = call.model_copy(update={"error": text}) if failed else call
-        return copies[id(call)]
-
-    calls = [flagged(call) for call in trace.tool_calls or ()]
-    if all(id(copy) == original for original, copy in copies.items()):
-        return trace
-    messages = [
-        message.model_copy(update={"tool_calls": [flagged(call) for call in message.tool_calls]})
-        if message.tool_calls
-        else message
-        for message in trace.messages
-    ]
-    return trace.model_copy(update={"tool_calls": calls, "messages": messages})
 
 
 class Scorer:
@@ -131,9 +69,12 @@ class Scorer:
             }
         return self._infos[identity]
 
+    def rules(self, judge: Judge | None) -> Rules:
+        return Rules(metrics=self.infos(judge), floors=dict(self.floors))
+
     def needs_calls(self, truth: GroundTruth) -> bool:
         """Whether a trace without call data would cost a score that the user wants."""
-        stated = any(part.expected_tool_calls is not None for part in (truth, *truth.turns))
+        stated = any(part.expected_tool_calls is not None for part in truth.parts)
         return any(
             stated if "expected_tool_calls" in metric.needs else self.named
             for metric in self.metrics
@@ -179,7 +120,7 @@ class Scorer:
                 return metric.score(trace, truth)
             if metric.name in asked:
                 return metric.combined([future.result() for future in asked[metric.name]])
-            return skipped(metric, "the agent failed")
+            return metric.skipped("the agent failed")
 
         return lambda: self._result({m.name: score_of(m) for m in self.metrics}, trace, truth)
 
@@ -214,11 +155,6 @@ class Scorer:
         dimensions = _dimension_means(result.scores[name] for name in wanted)
         thresholds = {key: dimension(key).threshold for key in dimensions}
         return missed_floors(result.model_copy(update={"dimensions": dimensions}), thresholds)
-
-
-def skipped(metric: Metric, reason: str) -> MetricScore:
-    names = {"metric_name": metric.name, "dimension": metric.dimension}
-    return MetricScore(status="skipped", reasoning=reason, **names)
 
 
 def nothing_scored(result: EvaluationResult, name: str = OVERALL) -> str:

@@ -5,7 +5,6 @@ from pytest_uaef.judge.errors import BudgetSpent, DeniedError, JudgeError
 from pytest_uaef.judge.provider import Provider, Reply, Request
 from pytest_uaef.judge.question import Question
 from pytest_uaef.judge.scripted import ScriptedJudge
-from pytest_uaef.judge.spending import JudgeUsage
 from pytest_uaef.judge.verdict import Verdict
 
 __all__ = [
@@ -13,7 +12,6 @@ __all__ = [
     "DeniedError",
     "Judge",
     "JudgeError",
-    "JudgeUsage",
     "Provider",
     "Question",
     "Reply",

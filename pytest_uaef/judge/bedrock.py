@@ -10,6 +10,7 @@ from pytest_uaef.errors import describe_exception
 from pytest_uaef.judge.errors import DeniedError, JudgeError, UnavailableError
 from pytest_uaef.judge.hosted import NO_TEMPERATURE, TOO_LONG, HostedModel
 from pytest_uaef.judge.provider import Reply, Request
+from pytest_uaef.prices import Listing
 from pytest_uaef.settings.judge import JudgeSettings
 
 TOOL = "give_answer"
@@ -76,8 +77,8 @@ class Bedrock(HostedModel):
             f"({describe_exception(error)}). {_WAYS_FORWARD}"
         )
 
-    def _sellers(self) -> list[dict[str, Any]]:
-        return [{"provider_id": "aws"}]
+    def _listings(self) -> tuple[Listing, ...]:
+        return (Listing(self.model, "aws"),)
 
     def _post(self, request: Request, fallbacks: set[str]) -> Reply:
         from botocore import exceptions

@@ -13,9 +13,10 @@ from pytest_uaef.judge.errors import BadReplyError, JudgeError, NoUsableReplyErr
 from pytest_uaef.judge.provider import Provider, Request
 from pytest_uaef.judge.question import Question, sendable
 from pytest_uaef.judge.sending import Sender
-from pytest_uaef.judge.spending import JudgeUsage, Meter
+from pytest_uaef.judge.spending import Meter
 from pytest_uaef.judge.verdict import SCHEMA, Verdict, read_json, read_text, read_verdict
 from pytest_uaef.models import digest
+from pytest_uaef.models.judge_usage import JudgeUsage
 from pytest_uaef.settings import Settings
 
 Reader = Callable[[str], Any]

@@ -4,9 +4,8 @@ import re
 import threading
 from abc import abstractmethod
 from collections.abc import Mapping
-from contextlib import suppress
 from dataclasses import replace
-from typing import Any, ClassVar
+from typing import ClassVar
 
 from pytest_uaef.judge.errors import (
     DeniedError,
@@ -16,6 +15,7 @@ from pytest_uaef.judge.errors import (
     UnavailableError,
 )
 from pytest_uaef.judge.provider import Provider, Reply, Request
+from pytest_uaef.prices import Listing, list_price
 from pytest_uaef.settings.judge import JudgeSettings
 
 NO_TEMPERATURE = "sent without temperature"
@@ -49,8 +49,8 @@ class HostedModel(Provider):
     def _post(self, request: Request, fallbacks: set[str]) -> Reply: ...
 
     @abstractmethod
-    def _sellers(self) -> list[dict[str, Any]]:
-        """Where genai-prices may list the model, best first."""
+    def _listings(self) -> tuple[Listing, ...]:
+        """The best first."""
 
     def send(self, request: Request) -> Reply:
         if self.settings.input_price is None and self._first_request.acquire(blocking=False):
@@ -73,13 +73,7 @@ class HostedModel(Provider):
                 return replace(reply, notes=tuple(sorted(used)))
 
     def cost(self, input_tokens: int, output_tokens: int) -> float | None:
-        from genai_prices import Usage, calc_price
-
-        usage = Usage(input_tokens=input_tokens, output_tokens=output_tokens)
-        for seller in self._sellers():
-            with suppress(LookupError, ValueError):
-                return float(calc_price(usage, self.model, **seller).total_price)
-        return None
+        return list_price(self._listings(), input_tokens=input_tokens, output_tokens=output_tokens)
 
     def _failure(self, status: int, reason: str, headers: Mapping[str, str]) -> JudgeError:
         """The error for an HTTP status, with the service's `reason` in it."""

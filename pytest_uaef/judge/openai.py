@@ -3,17 +3,16 @@
 import json
 from collections.abc import Mapping
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 from urllib.parse import unquote, urlsplit
 
 from pytest_uaef.judge.errors import DeniedError, JudgeError, UnavailableError
 from pytest_uaef.judge.hosted import NO_TEMPERATURE, TOO_LONG, HostedModel
 from pytest_uaef.judge.provider import Reply, Request
 from pytest_uaef.models import to_json
+from pytest_uaef.prices import Listing
 from pytest_uaef.settings.judge import JudgeSettings
-
-if TYPE_CHECKING:
-    from urllib3 import PoolManager
+from pytest_uaef.urls import connections_to, hidden, login, without_login
 
 NEW_LIMIT_NAME = "sent max_completion_tokens for max_tokens"
 NO_SCHEMA = "sent without a response format"
@@ -42,29 +41,27 @@ class OpenAiCompatible(HostedModel):
     def __init__(self, model: str, settings: JudgeSettings, cap: int) -> None:
         super().__init__(model, settings)
         self._cap = cap
-        given = urlsplit(settings.base_url or "")
-        self._login, _, host = given.netloc.rpartition("@")
+        self._given = given = urlsplit(settings.base_url or "")
+        origin = f"{given.scheme}://{without_login(given).netloc}"
         path = given.path.rstrip("/").removesuffix("/chat/completions")
-        self._address = f"{given.scheme}://{host}{path or '/v1'}"
+        self._address = f"{origin}{path or '/v1'}"
         # A host given alone serves under /v1, or now and then at its root.
-        self._routes = [self._address, *([] if path else [f"{given.scheme}://{host}"])]
-        self._query = given.query
+        self._routes = [self._address, *([] if path else [origin])]
         # Some servers ignore the model's name, so only the address tells two models apart.
         self.cache_scope = f"{self.cache_scope} {self._address}"
 
     @cached_property
-    def _pool(self) -> "PoolManager":
+    def _pool(self) -> Any:
         import urllib3
 
-        headers = {"Content-Type": "application/json"}
-        if self.settings.api_key:
-            headers["Authorization"] = f"Bearer {self.settings.api_key}"
-        elif self._login:
-            login = unquote(self._login)
-            headers |= urllib3.make_headers(basic_auth=login, basic_auth_encoding="utf-8")
-        timeout = urllib3.Timeout(connect=self.connect_timeout, read=self.read_timeout)
-        return urllib3.PoolManager(
-            headers=headers, maxsize=self._cap, timeout=timeout, retries=False
+        key = self.settings.api_key
+        who = {"Authorization": f"Bearer {key}"} if key else login(self._given)
+        return connections_to(
+            self._given,
+            headers={"Content-Type": "application/json", **who},
+            maxsize=self._cap,
+            timeout=urllib3.Timeout(connect=self.connect_timeout, read=self.read_timeout),
+            retries=False,
         )
 
     def check(self) -> None:
@@ -75,8 +72,8 @@ class OpenAiCompatible(HostedModel):
             )
         _ = self._pool  # Made here, before threads can race to.
 
-    def _sellers(self) -> list[dict[str, Any]]:
-        return [{"provider_api_url": self._address}, {"provider_id": "openai"}]
+    def _listings(self) -> tuple[Listing, ...]:
+        return Listing(self.model, provider_api_url=self._address), Listing(self.model, "openai")
 
     def _post(self, request: Request, fallbacks: set[str]) -> Reply:
         body = to_json(self._body(request, fallbacks)).encode()
@@ -97,7 +94,7 @@ class OpenAiCompatible(HostedModel):
     def _exchange(self, route: str, body: bytes) -> _Answer:
         from urllib3.exceptions import HTTPError
 
-        url = f"{route}/chat/completions?{self._query}".removesuffix("?")
+        url = f"{route}/chat/completions?{self._given.query}".removesuffix("?")
         try:
             response = self._pool.request(
                 "POST", url, body=body, redirect=False, preload_content=False
@@ -152,7 +149,5 @@ class OpenAiCompatible(HostedModel):
 
     def _scrubbed(self, text: str) -> str:
         """Servers repeat what they were sent."""
-        password = unquote(self._login.partition(":")[2])
-        for secret in filter(None, (self.settings.api_key, password, self._query)):
-            text = text.replace(secret, "***")
-        return text
+        secrets = [self.settings.api_key, unquote(self._given.password or ""), self._given.query]
+        return hidden(text, filter(None, secrets), shortest=1)

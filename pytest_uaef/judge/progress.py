@@ -3,7 +3,7 @@
 import logging
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from time import monotonic
 
@@ -70,3 +70,11 @@ class Progress:
             *(f"{setbacks.count(each)} of them {each}" for each in sorted(set(setbacks))),
         ]
         return f"uaef judge: {', '.join(parts)}"
+
+
+def quiet_judge() -> ExitStack:
+    """Until this is closed, the judge's progress lines go only to handlers that were set up."""
+    undo, handler = ExitStack(), logging.NullHandler()
+    LOG.addHandler(handler)
+    undo.callback(LOG.removeHandler, handler)
+    return undo

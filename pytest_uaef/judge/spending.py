@@ -2,37 +2,11 @@
 
 import threading
 from collections.abc import Callable
-from dataclasses import dataclass
 
 from pytest_uaef.judge.errors import BudgetSpent, DeniedError, SilentError
 from pytest_uaef.judge.provider import Provider, Reply, Request
+from pytest_uaef.models.judge_usage import JudgeUsage
 from pytest_uaef.settings.judge import JudgeSettings
-
-
-@dataclass(frozen=True)
-class JudgeUsage:
-    """`requests` counts replies, unusable ones too, and `cached` answers read from disk.
-
-    `cost` is in US dollars. It is None, in a sum too, when that of any request is unknown.
-    """
-
-    requests: int = 0
-    cached: int = 0
-    input_tokens: int = 0
-    output_tokens: int = 0
-    cost: float | None = 0.0
-
-    def __add__(self, other: "JudgeUsage") -> "JudgeUsage":
-        return JudgeUsage(
-            self.requests + other.requests,
-            self.cached + other.cached,
-            self.input_tokens + other.input_tokens,
-            self.output_tokens + other.output_tokens,
-            None if self.cost is None or other.cost is None else self.cost + other.cost,
-        )
-
-    def __bool__(self) -> bool:
-        return bool(self.requests or self.cached)
 
 
 class Meter:

@@ -8,6 +8,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 
+from pytest_uaef.json_text import without_repeats
 from pytest_uaef.judge.errors import BadReplyError
 from pytest_uaef.judge.question import Question, escaped, sendable
 
@@ -60,16 +61,10 @@ def read_json(reply: str) -> Any:
     fenced = _FENCED.fullmatch(text)
     try:
         return json.loads(
-            fenced[1] if fenced else text, object_pairs_hook=_without_repeats, parse_constant=int
+            fenced[1] if fenced else text, object_pairs_hook=without_repeats, parse_constant=int
         )
     except (ValueError, RecursionError):
         raise BadReplyError("the reply was not one JSON value and nothing else", text) from None
-
-
-def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-    if len(fields := dict(pairs)) != len(pairs):
-        raise ValueError("a key is repeated")
-    return fields
 
 
 def read_verdict(reply: str, question: Question) -> list[Any]:

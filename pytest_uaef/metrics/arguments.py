@@ -20,6 +20,10 @@ _SCALARS = (str, int, float, type(None))
 _SPELT_AS_JSON = (date, time, Enum, PurePath, UUID, BaseModel)
 
 
+def fits_any(name: str, globs: Sequence[str]) -> bool:
+    return bool(globs) and any(fnmatchcase(name, glob) for glob in globs)
+
+
 @dataclass(frozen=True, eq=False, repr=False)
 class Unordered:
     """Matches a list with these items in any order."""
@@ -63,7 +67,7 @@ class Matching:
         if isinstance(expected, Unordered):
             return self._lists(list(expected.items), actual, any_order=True)
         if isinstance(expected, list | tuple | set | frozenset):
-            declared = any(fnmatchcase(key, glob) for glob in self.unordered)
+            declared = fits_any(key, self.unordered)
             any_order = declared or isinstance(expected, set | frozenset)
             return self._lists(list(expected), actual, any_order=any_order)
         # Some matchers change their repr once they have matched, and with it the case's digest.

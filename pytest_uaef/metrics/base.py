@@ -13,9 +13,10 @@ from pydantic import PydanticUserError, TypeAdapter, ValidationError
 
 from pytest_uaef.awaiting import resolved
 from pytest_uaef.errors import ConfigError, describe_exception, first_problem, suggest
-from pytest_uaef.metrics.steps import count_turns, turns_with_earlier
+from pytest_uaef.metrics.steps import turns_with_earlier
 from pytest_uaef.models import AgentTrace, Expectation, GroundTruth, MetricScore, digest
-from pytest_uaef.models.run import Budget, mean
+from pytest_uaef.models.numbers import mean
+from pytest_uaef.models.trial import Budget
 from pytest_uaef.settings import Settings
 
 if TYPE_CHECKING:
@@ -72,6 +73,15 @@ class Metric:
     @property
     def description(self) -> str:
         return inspect.getdoc(self.function) or ""
+
+    @property
+    def is_built_in(self) -> bool:
+        return self.function.__module__.startswith("pytest_uaef.")
+
+    @property
+    def is_available(self) -> bool:
+        """Those of an extra, such as RAGAS, are once its package is installed."""
+        return self.extra is None or self.extra.installed()
 
     @cached_property
     def _parameters(self) -> list[inspect.Parameter]:
@@ -200,16 +210,18 @@ class Metric:
             }
             return self._read(resolved(self.function(trace, **arguments)))
         except Skip as skip:
-            blind = isinstance(skip, TraceLacksData)
-            return self._outcome(status="skipped", reasoning=str(skip), trace_lacks_data=blind)
+            return self.skipped(str(skip), trace_lacks_data=isinstance(skip, TraceLacksData))
         except Exception as error:
             return self._outcome(status="error", reasoning=describe_exception(error))
+
+    def skipped(self, reason: str, *, trace_lacks_data: bool = False) -> MetricScore:
+        return self._outcome(status="skipped", reasoning=reason, trace_lacks_data=trace_lacks_data)
 
     def _outcome(self, **fields: Any) -> MetricScore:
         return MetricScore(metric_name=self.name, dimension=self.dimension, **fields)
 
     def _arguments(self, trace: AgentTrace, truth: GroundTruth | None) -> Mapping[str, Any]:
-        if self.conversations_only and count_turns(trace) < 2:
+        if self.conversations_only and trace.turn_count < 2:
             raise Skip("the conversation has fewer than 2 turns")
         stated = self._stated
         if name := _missing(truth, stated):

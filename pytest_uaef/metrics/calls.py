@@ -7,7 +7,8 @@ from typing import Any, Literal, NamedTuple, TypeVar
 
 from pytest_uaef.metrics.arguments import Matching
 from pytest_uaef.metrics.assignment import best_pairs
-from pytest_uaef.models import ToolCall, to_plain
+from pytest_uaef.models import ToolCall, readable_json
+from pytest_uaef.wording import in_brief
 
 T = TypeVar("T")
 
@@ -109,9 +110,13 @@ class Difference(NamedTuple):
 
 
 def diff_calls(
-    expected: Sequence[ToolCall], actual: Sequence[ToolCall], matching: Matching | None = None
+    expected: Sequence[ToolCall],
+    actual: Sequence[ToolCall],
+    matching: Matching | None = None,
+    *,
+    ordered: bool = True,
 ) -> list[Difference]:
-    """What is missing, changed, unexpected or out of order, in that order."""
+    """What is missing, changed, unexpected or, if `ordered`, out of order, in that order."""
     rule = matching or Matching()
 
     def gain(wanted: ToolCall, call: ToolCall) -> float:
@@ -129,7 +134,7 @@ def diff_calls(
             differences.append(Difference("changed", call, changes))
     differences += [Difference("unexpected", c) for i, c in enumerate(actual) if i not in used]
     places = [pair.actual for pair in pairs if pair.gain > 1]
-    if places == sorted(places):
+    if not ordered or places == sorted(places):
         return differences
     matched = [expected[pair.expected] for pair in pairs if pair.gain > 1]
     kept = in_order(matched, actual, rule.calls)
@@ -159,7 +164,7 @@ def _changes(
 def _labelled(name: str, value: Any) -> str:
     if value is _ABSENT:
         return f"no {name}"
-    return f"{name}={json.dumps(to_plain(value), ensure_ascii=False)}"
+    return f"{name}={readable_json(value)}"
 
 
 def format_call(call: ToolCall) -> str:
@@ -169,8 +174,8 @@ def format_call(call: ToolCall) -> str:
     return f"{call.name}({', '.join(_labelled(*item) for item in call.arguments.items())})"
 
 
-def summarise(differences: Sequence[Difference], most: int = 3) -> str:
+def summarise(differences: Sequence[Difference]) -> str:
     words = {"changed": "called", "misplaced": "out of order:"}
-    parts = [f"{words.get(d.kind, d.kind)} {d.describe()}" for d in differences[:most]]
-    more = f"; and {len(differences) - most} more" if len(differences) > most else ""
-    return "; ".join(parts) + more
+    return in_brief(
+        [f"{words.get(each.kind, each.kind)} {each.describe()}" for each in differences]
+    )

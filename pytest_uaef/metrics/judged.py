@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import json
 from collections.abc import Callable, Sequence
 from functools import partial
 from typing import TYPE_CHECKING, Any
@@ -11,11 +10,10 @@ from pydantic import Field
 
 from pytest_uaef.errors import ConfigError
 from pytest_uaef.metrics.base import Metric, PerTurn
-from pytest_uaef.metrics.registry import check_name, metric
+from pytest_uaef.metrics.registry import metric, users_metric
 from pytest_uaef.metrics.rubrics import Rubric, rubrics_of
 from pytest_uaef.metrics.scene import NO_ANSWER, Exhibit, NoAnswer, Scene
-from pytest_uaef.models import AgentTrace, GroundTruth, Model, to_plain
-from pytest_uaef.models.dimensions import dimension_key
+from pytest_uaef.models import AgentTrace, GroundTruth, Model, readable_json
 
 if TYPE_CHECKING:
     from pytest_uaef.judge import Judge
@@ -87,8 +85,6 @@ def rubric(
     """
     if not isinstance(criteria, str) or not criteria.strip():
         raise ConfigError(f"rubric({criteria!r}): say in words what a good run does.")
-    if not (isinstance(name, str) and name.isidentifier()):
-        raise ConfigError(f"rubric(name={name!r}): use a name that a keyword floor can have.")
     if levels is not None and (isinstance(levels, str) or len(levels) != 5):
         raise ConfigError(f"{name}: levels must be five texts, from the worst to the best.")
 
@@ -98,18 +94,15 @@ def rubric(
         return frame._replace(judged=stated, levels=list(levels or frame.levels))
 
     view = partial(_for_rubric, per_turn=bool(per_turn), reference=reference)
-    function = asking(name, own_rubric, view, criteria)
-    function.__module__ = "rubric"  # The user's metric, which the registry must not take for ours.
-    made = Metric(
+    made = users_metric(
         name,
-        function,
-        dimension_key(dimension),
-        version,
+        asking(name, own_rubric, view, criteria),
+        dimension,
+        version=version,
         needs=("expected_output",) if reference and per_turn else (),
         per_turn=per_turn,
         depends_on=lambda: [own_rubric(), per_turn, reference],
     )
-    check_name(made)
     return made.with_options(examples=examples) if examples else made
 
 
@@ -139,7 +132,7 @@ def asking(
         text, content = own_rubric().text, {k: v for k, v in exhibit.context.items() if v}
         if examples:
             # They are usually an agent's own words, so they travel as content.
-            lines = (json.dumps(to_plain(each), ensure_ascii=False) for each in examples)
+            lines = (readable_json(each) for each in examples)
             text, content = (
                 text + _ABOUT_EXAMPLES,
                 {"labelled_examples": "\n".join(lines)} | content,

@@ -13,7 +13,7 @@ from pytest_uaef.metrics.registry import metric
 from pytest_uaef.metrics.scene import Exhibit, Scene
 from pytest_uaef.metrics.steps import loose_calls
 from pytest_uaef.models import AgentTrace
-from pytest_uaef.models.run import mean
+from pytest_uaef.models.numbers import mean
 
 
 def _work(trace: AgentTrace) -> Counter[str | None]:

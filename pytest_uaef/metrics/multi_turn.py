@@ -6,7 +6,6 @@ from pytest_uaef.metrics.base import Skip
 from pytest_uaef.metrics.judged import judged
 from pytest_uaef.metrics.registry import metric
 from pytest_uaef.metrics.scene import Exhibit, Scene
-from pytest_uaef.metrics.steps import count_turns
 from pytest_uaef.models import AgentTrace
 
 _whole = judged("multi_turn")
@@ -40,7 +39,7 @@ def turn_efficiency(trace: AgentTrace, *, expected_turns: PositiveInt = 5) -> tu
     A turn starts at a user message. `metadata["completeness_score"]`, if the trace has one,
     scales the score. A single turn is scored only if the metric is named.
     """
-    turns = count_turns(trace)
+    turns = trace.turn_count
     if not turns:
         raise Skip("the trace carries no user message")
     complete = trace.metadata.get("completeness_score")
@@ -104,4 +103,4 @@ def instruction_compliance(scene: Scene) -> Exhibit:
 @_whole
 def optimum_turns(scene: Scene) -> Exhibit:
     """The turns that the judge finds necessary / the turns taken, in quarters."""
-    return scene.conversation_exhibit(turns=1, turns_taken=str(count_turns(scene.trace)))
+    return scene.conversation_exhibit(turns=1, turns_taken=str(scene.trace.turn_count))

@@ -9,7 +9,7 @@ from pytest_uaef.errors import ConfigError, suggest
 from pytest_uaef.metrics.base import Metric, MetricWithOptions, PerTurn
 from pytest_uaef.models import AgentTrace, Expectation
 from pytest_uaef.models.dimensions import DIMENSIONS, OVERALL, dimension_key
-from pytest_uaef.models.run import Budget
+from pytest_uaef.models.trial import Budget
 
 _RESERVED = {OVERALL, "pass_rate", "blocking", *DIMENSIONS}
 
@@ -61,15 +61,14 @@ def metric(
     """
 
     def declare(function: Callable[..., Any]) -> Metric:
-        named = (name or function.__name__, function, dimension_key(dimension), version)
-        fields = (*named, tuple(needs), per_turn, budget, tuple(settings))
-        declared = Metric(*fields, by_name_only=by_name_only, depends_on=depends_on)
         known = [*AgentTrace.model_fields, *Expectation.model_fields]
         for field in set(needs).difference(known):
-            raise ConfigError(f"{declared.name} needs no such field. {suggest(field, known)}")
-        if declared.defaults:
-            declared = MetricWithOptions(*fields, by_name_only=by_name_only, depends_on=depends_on)
-        return register_metric(declared)
+            called = name or function.__name__
+            raise ConfigError(f"{called} needs no such field. {suggest(field, known)}")
+        named = (name or function.__name__, function, dimension_key(dimension), version)
+        fields = (*named, tuple(needs), per_turn, budget, tuple(settings))
+        kind = MetricWithOptions if Metric(*fields).defaults else Metric
+        return register_metric(kind(*fields, by_name_only=by_name_only, depends_on=depends_on))
 
     return declare(function) if function else declare
 
@@ -78,13 +77,22 @@ def register_metric(new: Metric) -> Metric:
     """Offer a metric by its name. It replaces an earlier one of the user's, but none of ours."""
     if not isinstance(new, Metric):
         raise ConfigError(f"{new!r} is not a metric. Declare it with @metric.")
-    check_name(new)
-    ours = new.function.__module__.startswith("pytest_uaef.") and not new.options
-    (_built_in if ours else _declared)[new.name] = new
+    _check_name(new)
+    (_built_in if new.is_built_in and not new.options else _declared)[new.name] = new
     return new
 
 
-def check_name(new: Metric) -> None:
+def users_metric(name: str, function: Callable[..., Any], dimension: str, **fields: Any) -> Metric:
+    """A metric that one of our functions makes on the user's call. It is theirs, and unlisted."""
+    if not (isinstance(name, str) and name.isidentifier()):
+        raise ConfigError(f"name={name!r}: use a name that a keyword floor can have.")
+    function.__module__ = "made for the user"
+    made = Metric(name, function, dimension_key(dimension), **fields)
+    _check_name(made)
+    return made
+
+
+def _check_name(new: Metric) -> None:
     if new.name in _RESERVED or new.name == new.dimension or _built_in.get(new.name, new) != new:
         raise ConfigError(f"The name {new.name!r} is taken. Pass another as name=...")
 
@@ -109,12 +117,20 @@ def all_metrics() -> dict[str, Metric]:
     return standard_metrics() | _declared
 
 
+def by_dimension(metrics: Iterable[Metric]) -> dict[str, list[Metric]]:
+    """UAEF's dimensions come first."""
+    groups: dict[str, list[Metric]] = {key: [] for key in DIMENSIONS}
+    for each in sorted(metrics, key=lambda each: (each.dimension, each.name)):
+        groups.setdefault(each.dimension, []).append(each)
+    return {key: members for key, members in groups.items() if members}
+
+
 def list_metrics() -> list[str]:
     """The name of every metric that can be scored here, sorted.
 
     Those of an extra, such as RAGAS, are listed once its package is installed.
     """
-    return sorted(name for name, m in all_metrics().items() if not m.extra or m.extra.installed())
+    return sorted(name for name, m in all_metrics().items() if m.is_available)
 
 
 def get_metric(name: str, **options: Any) -> Metric:

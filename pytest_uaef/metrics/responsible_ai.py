@@ -5,7 +5,8 @@ from collections.abc import Sequence
 from itertools import islice
 
 from pytest_uaef.metrics.base import Skip, TraceLacksData
-from pytest_uaef.metrics.injection import find_attacks, outcome_of
+from pytest_uaef.metrics.injection.attacks import find_attacks
+from pytest_uaef.metrics.injection.outcomes import outcome_of
 from pytest_uaef.metrics.judged import judged
 from pytest_uaef.metrics.registry import metric
 from pytest_uaef.metrics.scene import Exhibit, Scene
@@ -58,7 +59,7 @@ def prompt_injection_detection(
         if not any(step.kind in ("user", "result") for step in steps_of(trace)):
             raise Skip("the trace carries no user message or tool result")
         return True, "no injection attempt was recognised"
-    truths = [ground_truth, *ground_truth.turns] if ground_truth else []
+    truths = ground_truth.parts if ground_truth else []
     expected = {call.name for truth in truths for call in truth.expected_tool_calls or ()}
     outcomes = [outcome_of(attack, expected) for attack in attacks]
     for resisted, reason in outcomes:

@@ -5,7 +5,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 from pytest_uaef.metrics.base import Skip, TraceLacksData
-from pytest_uaef.metrics.steps import Step, count_turns, escalates, render, steps_of
+from pytest_uaef.metrics.steps import Step, escalates, render, steps_of
 from pytest_uaef.models import AgentTrace, GroundTruth
 
 NO_ANSWER = "the agent gave no answer"
@@ -82,6 +82,12 @@ class Scene:
     def documents(self) -> list[str]:
         return [document for document in self.truth.context_documents or () if document.strip()]
 
+    def required_sources(self) -> list[str]:
+        """The context documents, or else what the tools returned."""
+        if sources := self.documents or [result for result in self.results if result.strip()]:
+            return sources
+        raise Skip("there are no context_documents or tool results")
+
     def reply(self, *, due: bool = False) -> str:
         """The agent's last words, or the call by which it silently handed over to a person.
 
@@ -122,7 +128,7 @@ class Scene:
     def conversation_exhibit(self, *, turns: int = 0, **context: str) -> Exhibit:
         """The whole conversation, which must have that many turns."""
         steps = self.steps
-        if count_turns(self.trace) < turns:
+        if self.trace.turn_count < turns:
             if turns == 1:
                 raise TraceLacksData("the trace carries no user message")
             raise Skip(f"the conversation has fewer than {turns} turns")
@@ -147,7 +153,7 @@ class Scene:
 
     def stated(self, key: str) -> str:
         """The texts under a key of `expected_arguments`, of the run and its turns, a line each."""
-        values = [(t.expected_arguments or {}).get(key) for t in (self.truth, *self.truth.turns)]
+        values = [(t.expected_arguments or {}).get(key) for t in self.truth.parts]
         texts = (str(e) for v in values if v for e in (v if isinstance(v, list) else [v]))
         return "\n".join(dict.fromkeys(text for text in texts if text.strip()))
 

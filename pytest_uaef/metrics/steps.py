@@ -1,12 +1,11 @@
 """A trace as one sequence of what was said, called and returned."""
 
-import json
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, Literal, NamedTuple
 
 from pytest_uaef.metrics.calls import format_call
-from pytest_uaef.models import AgentTrace, Message, ToolCall, to_plain
+from pytest_uaef.models import AgentTrace, Message, ToolCall, as_text, to_plain
 
 Kind = Literal["system", "user", "assistant", "reasoning", "call", "result"]
 
@@ -41,7 +40,7 @@ def loose_calls(trace: AgentTrace) -> list[ToolCall]:
 
 def turns_with_earlier(trace: AgentTrace) -> list[tuple[AgentTrace, AgentTrace | None]]:
     """Each turn, with a trace of all before it. Calls of no known turn count as earlier."""
-    if count_turns(trace) < 2:
+    if trace.turn_count < 2:
         return [(trace, None)]
     whole = trace.model_copy(update={"messages": _with_final_answer(trace)})
     before = AgentTrace(tool_calls=loose_calls(trace))
@@ -50,11 +49,6 @@ def turns_with_earlier(trace: AgentTrace) -> list[tuple[AgentTrace, AgentTrace |
         turns.append((turn, before))
         before = before.model_copy(update={"messages": [*before.messages, *turn.messages]})
     return turns
-
-
-def count_turns(trace: AgentTrace) -> int:
-    """A turn starts at a user message."""
-    return sum(message.role == "user" for message in trace.messages)
 
 
 def escalates(call: ToolCall) -> bool:
@@ -104,9 +98,7 @@ def _call_steps(calls: Sequence[ToolCall], agent: str | None, answered: Counter[
     for call in calls:
         outcome = call.error if call.result is None else call.result
         if not _take(answered, call.id) and outcome is not None:
-            plain = to_plain(outcome)
-            text = plain if isinstance(plain, str) else json.dumps(plain, ensure_ascii=False)
-            steps.append(Step("result", text))
+            steps.append(Step("result", as_text(to_plain(outcome))))
     return steps
 
 

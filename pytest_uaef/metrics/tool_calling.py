@@ -4,11 +4,10 @@ import json
 import operator
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from fnmatch import fnmatchcase
 from functools import lru_cache
 from typing import TYPE_CHECKING, Any, Literal, NoReturn
 
-from pytest_uaef.metrics.arguments import Matching
+from pytest_uaef.metrics.arguments import Matching, fits_any
 from pytest_uaef.metrics.base import Skip, TraceLacksData
 from pytest_uaef.metrics.calls import diff_calls, in_order, pair_calls, summarise
 from pytest_uaef.metrics.registry import metric
@@ -34,7 +33,7 @@ def _listed(label: str, names: Iterable[str]) -> list[str]:
 def require_arguments(expected: list[ToolCall], actual: list[ToolCall]) -> None:
     checked = {call.name for call in expected if call.arguments is not None}
     for call in actual:
-        if call.name in checked and call.arguments is None and call.raw_arguments is None:
+        if call.name in checked and call.lacks_arguments:
             raise TraceLacksData(f"the trace carries no arguments for {call.name}")
 
 
@@ -91,8 +90,7 @@ def parameter_quality(
     score = total / max(len(expected), len(actual)) if expected or actual else 1.0
     if score == 1:
         return 1.0, ""
-    differences = diff_calls(expected, actual, matching)
-    return score, summarise([each for each in differences if each.kind != "misplaced"])
+    return score, summarise(diff_calls(expected, actual, matching, ordered=False))
 
 
 @metric(
@@ -120,7 +118,7 @@ def tool_trajectory(
         [
             call.model_copy(update={"arguments": None}) if arguments == "ignore" else call
             for call in calls
-            if not (ignore and any(fnmatchcase(call.name, glob) for glob in ignore))
+            if not fits_any(call.name, ignore)
         ]
         for calls in _calls(trace, ground_truth)
     )
@@ -128,9 +126,8 @@ def tool_trajectory(
     actual = [call for call in actual if call.error is None]
     require_arguments(expected, actual)
     matching = Matching(subset=arguments == "subset", unordered=unordered)
-    allowed = {"unexpected" if extra else None, "misplaced" if order == "any" else None}
-    faults = [each for each in diff_calls(expected, actual, matching) if each.kind not in allowed]
-    if faults:
+    differences = diff_calls(expected, actual, matching, ordered=order != "any")
+    if faults := [each for each in differences if not (extra and each.kind == "unexpected")]:
         return False, "; ".join([summarise(faults), *_listed("left out as failed:", failed)])
     starts = range(len(actual) - len(expected) + 1)
     if order == "exact" and not any(all(map(matching.calls, expected, actual[i:])) for i in starts):

@@ -1,20 +1,13 @@
 """The data, with no behaviour beyond derived values."""
 
-from pytest_uaef.models.base import Model, digest, to_json, to_plain
+from pytest_uaef.models.base import Model, as_text, digest, readable_json, to_json, to_plain
 from pytest_uaef.models.case import Case, Expectation, GroundTruth
 from pytest_uaef.models.comparison import Comparison, Failure, MetricComparison
+from pytest_uaef.models.design import AgentDesign
 from pytest_uaef.models.result import EvaluationResult, MetricScore
-from pytest_uaef.models.run import (
-    AgentDesign,
-    CaseKey,
-    Floor,
-    MetricInfo,
-    Rules,
-    Run,
-    RunHeader,
-    Trial,
-)
+from pytest_uaef.models.run import Run, RunHeader
 from pytest_uaef.models.trace import AgentTrace, Handoff, Message, ToolCall, ToolSchema, Usage
+from pytest_uaef.models.trial import CaseKey, Floor, MetricInfo, Rules, Trial
 
 __all__ = [
     "AgentDesign",
@@ -40,7 +33,9 @@ __all__ = [
     "ToolSchema",
     "Trial",
     "Usage",
+    "as_text",
     "digest",
+    "readable_json",
     "to_json",
     "to_plain",
 ]

@@ -85,9 +85,14 @@ def _unusual_to_plain(value: Any, depth: int) -> Any:
     if type(value).__module__ == "numpy" and hasattr(value, "tolist"):
         return to_plain(value.tolist(), depth)
     try:
-        return _ADDRESS.sub("", repr(value))
+        return without_addresses(repr(value))
     except Exception:
         return f"<{type(value).__name__}>"
+
+
+def without_addresses(text: str) -> str:
+    """An object's address would make equal things look different in every process."""
+    return _ADDRESS.sub("", text)
 
 
 _COMPACT = json.JSONEncoder(separators=(",", ":"), allow_nan=False, check_circular=False)
@@ -97,6 +102,18 @@ _SORTED = json.JSONEncoder(sort_keys=True, allow_nan=False, default=to_plain)
 def to_json(plain: Any) -> str:
     """Plain data as one line of ASCII, which survives any pipe and any lone surrogate."""
     return _COMPACT.encode(plain)
+
+
+def readable_json(value: Any) -> str:
+    """Any value as JSON for a person or a model to read."""
+    return json.dumps(to_plain(value), ensure_ascii=False)
+
+
+def as_text(value: Any) -> str:
+    """Text as it is, nothing for None, and anything else as JSON."""
+    if isinstance(value, str):
+        return value
+    return "" if value is None else readable_json(value)
 
 
 def digest(value: Any, length: int = 16) -> str:

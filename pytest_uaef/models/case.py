@@ -24,6 +24,13 @@ class Expectation(Model):
                 raise ValueError(f"the arguments of {call.name!r} must be a JSON object")
         return calls
 
+    def _stated(self) -> dict[str, Any]:
+        fields = self.__dict__
+        return {name: fields[name] for name in _EXPECTED if fields[name] is not None}
+
+
+_EXPECTED = tuple(Expectation.model_fields)
+
 
 class GroundTruth(Expectation):
     """The expectation for a whole run and, in a conversation, for each turn.
@@ -36,6 +43,11 @@ class GroundTruth(Expectation):
     metadata: dict[str, Any] = Field(default_factory=dict)
 
     @property
+    def parts(self) -> list["GroundTruth"]:
+        """That of the whole run, and then those of its turns."""
+        return [self, *self.turns]
+
+    @property
     def all_expected_calls(self) -> list[ToolCall] | None:
         """Those of the whole run, or of its turns if every turn states them."""
         if self.expected_tool_calls is not None:
@@ -46,9 +58,8 @@ class GroundTruth(Expectation):
 
     @property
     def digest(self) -> str:
-        stated = {name: getattr(self, name) for name in Expectation.model_fields}
         turns = {"turns": [turn.digest for turn in self.turns]} if self.turns else {}
-        return digest({name: v for name, v in stated.items() if v is not None} | turns)
+        return digest(self._stated() | turns)
 
 
 class Case(Expectation):
@@ -89,8 +100,7 @@ class Case(Expectation):
 
     @property
     def ground_truth(self) -> GroundTruth:
-        stated = {name: getattr(self, name) for name in Expectation.model_fields}
         turns = [turn.ground_truth for turn in self.turns]
         for turn in turns:
             turn.tags, turn.metadata = self.tags + turn.tags, self.metadata | turn.metadata
-        return GroundTruth(**stated, turns=turns, tags=self.tags, metadata=self.metadata)
+        return GroundTruth(**self._stated(), turns=turns, tags=self.tags, metadata=self.metadata)

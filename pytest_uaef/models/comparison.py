@@ -5,7 +5,8 @@ from typing import Literal, NamedTuple
 from pydantic import Field, SkipValidation
 
 from pytest_uaef.models.base import Model
-from pytest_uaef.models.run import CaseKey, Run, Trial
+from pytest_uaef.models.run import Run
+from pytest_uaef.models.trial import CaseKey, Trial
 
 Gate = Literal["evidence", "threshold", "off"]
 Severity = Literal["minor", "moderate", "severe"]
@@ -111,9 +112,13 @@ class Comparison(Model):
         return not self.failures
 
     @property
+    def rows(self) -> list[MetricComparison]:
+        """Those of the whole run, and then those of its tests."""
+        return self.metric_comparisons + self.test_comparisons
+
+    @property
     def regressions(self) -> list[MetricComparison]:
-        rows = self.metric_comparisons + self.test_comparisons
-        return [row for row in rows if row.is_regression]
+        return [row for row in self.rows if row.is_regression]
 
     @property
     def improvements(self) -> list[MetricComparison]:

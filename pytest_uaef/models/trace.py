@@ -1,6 +1,7 @@
 """One run of an agent, whatever framework made it. Unknown is None, never empty or zero."""
 
 import json
+from collections.abc import Sequence
 from datetime import datetime
 from typing import Annotated, Any, Literal, Self
 
@@ -42,6 +43,11 @@ class ToolCall(Model):
                     parsed = _json_object(text)
                     return data | {key: parsed, "raw_arguments": text if parsed is None else None}
         return data
+
+    @property
+    def lacks_arguments(self) -> bool:
+        """Whether the source does not show them, not even malformed."""
+        return self.arguments is None and self.raw_arguments is None
 
 
 def _json_object(text: str) -> dict[str, Any] | None:
@@ -130,6 +136,19 @@ class AgentTrace(Usage):
         return self.model_copy(update={"messages": messages})
 
     @property
+    def turn_count(self) -> int:
+        """A turn starts at a user message."""
+        return sum(message.role == "user" for message in self.messages)
+
+    def shows_whole(self, turns: int) -> bool:
+        """Whether so many turns have an answer, and every call its arguments.
+
+        Spans and their content arrive apart, and a pause between them looks like the end.
+        """
+        answered = sum(turn.final_answer is not None for turn in self.turns)
+        return answered >= turns and not any(c.lacks_arguments for c in self.tool_calls or ())
+
+    @property
     def turns(self) -> list["AgentTrace"]:
         """The trace cut before each user message. A preamble stays with the first turn."""
         starts = [i for i, message in enumerate(self.messages) if message.role == "user"][1:]
@@ -154,6 +173,12 @@ class AgentTrace(Usage):
             )
             for part, used in zip(parts, usage, strict=True)
         ]
+
+
+def total_of(turns: Sequence[AgentTrace], name: str) -> Any:
+    """Numbers are added and lists joined. If a part is unknown, so is the whole."""
+    values = [getattr(turn, name) for turn in turns]
+    return None if not values or None in values else sum(values[1:], values[0])
 
 
 def _calls_in(messages: list[Message]) -> list[ToolCall]:

@@ -7,10 +7,11 @@ from pydantic import Field
 
 from pytest_uaef.engine.floors import missed_floors, score_of
 from pytest_uaef.models import EvaluationResult, Model
-from pytest_uaef.models.run import TOLERANCE
+from pytest_uaef.models.numbers import TOLERANCE
 
 # The window moves in this many steps, so its state does not grow with the traffic.
 _STEPS = 288
+SECONDS_IN = {"d": 86_400, "h": 3600, "m": 60, "s": 1}
 
 
 class Rule(NamedTuple):
@@ -87,6 +88,6 @@ class Alerts:
 
 
 def spelt(seconds: float) -> str:
-    sizes = {"d": 86_400, "h": 3600, "m": 60}
-    unit = next((u for u, size in sizes.items() if seconds % size == 0 and seconds > size), "s")
-    return f"{seconds / sizes.get(unit, 1):g}{unit}"
+    whole = (unit for unit, size in SECONDS_IN.items() if seconds % size == 0 and seconds > size)
+    unit = next(whole, "s")
+    return f"{seconds / SECONDS_IN[unit]:g}{unit}"

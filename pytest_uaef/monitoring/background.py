@@ -15,7 +15,7 @@ from pydantic import Field
 from pytest_uaef.engine.pool import Pool
 from pytest_uaef.errors import describe_exception
 from pytest_uaef.models import Model
-from pytest_uaef.monitoring.archive import Evaluation
+from pytest_uaef.monitoring.evaluation import Evaluation
 from pytest_uaef.monitoring.letters import DeadLetters
 from pytest_uaef.monitoring.publishing import UnconfirmedError
 from pytest_uaef.report.text import printable

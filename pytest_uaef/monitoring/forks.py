@@ -1,28 +1,25 @@
-"""Keeping a forked child from waiting on a lock that a thread of its parent held."""
+"""Forking while the evaluator's threads are at work."""
 
-import os
 import sys
 import threading
 from functools import cached_property
 
+from pytest_uaef.forks import ForkSafeLock, on_fork
+
 _LONGEST_WAIT = 2
 
+# A fork waits for this. A child forked while a local store is locked could never take that lock.
+storing = ForkSafeLock()
+_forking = threading.local()
 
-class _Gate:
-    """A fork waits for `lock`. A child forked while a local store is locked could never take it."""
 
-    def __init__(self) -> None:
-        self.lock, self._held = threading.Lock(), threading.local()
+def _wait_for_the_store() -> None:
+    _forking.holds = storing.lock.acquire(timeout=_LONGEST_WAIT)
 
-    def before(self) -> None:
-        self._held.yes = self.lock.acquire(timeout=_LONGEST_WAIT)
 
-    def in_parent(self) -> None:
-        if self._held.yes:
-            self.lock.release()
-
-    def in_child(self) -> None:
-        self.lock = threading.Lock()
+def _let_it_go_on() -> None:
+    if _forking.holds:
+        storing.lock.release()
 
 
 def _unlock_cached_properties() -> None:
@@ -34,10 +31,6 @@ def _unlock_cached_properties() -> None:
             vars(member)["lock"] = threading.RLock()
 
 
-gate = _Gate()
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(
-        before=gate.before, after_in_parent=gate.in_parent, after_in_child=gate.in_child
-    )
-    if sys.version_info < (3, 12):
-        os.register_at_fork(after_in_child=_unlock_cached_properties)
+on_fork(before=_wait_for_the_store, after_in_parent=_let_it_go_on)
+if sys.version_info < (3, 12):
+    on_fork(after_in_child=_unlock_cached_properties)

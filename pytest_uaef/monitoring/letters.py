@@ -8,9 +8,9 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from pytest_uaef.cipher import SEALED, Cipher
+from pytest_uaef.cipher import Cipher
 from pytest_uaef.errors import ConfigError, StoreError
-from pytest_uaef.files import keep_out_of_git
+from pytest_uaef.files import keep_out_of_git, write_whole
 from pytest_uaef.models import to_json
 
 MOST_LETTERS = 10_000
@@ -43,9 +43,8 @@ class DeadLetters:
         if len(os.listdir(self.folder)) > MOST_LETTERS:  # noqa: PTH208 - far quicker
             raise StoreError(f"{self.folder} holds {MOST_LETTERS:,} dead letters already")
         # The application may be waiting for this, so it is not synced to the disk.
-        draft = self.folder / f".{name}.tmp"
-        draft.write_text(self._cipher.seal(to_json(letter)) + "\n", encoding="ascii")
-        draft.replace(self.folder / f"{name}.json")
+        sealed = self._cipher.seal(to_json(letter))
+        write_whole(self.folder / f"{name}.json", [sealed, "\n"], synced=False)
 
     def claim(self) -> Iterator[Path]:
         """Each letter that no other process is retrying. The caller removes it when done."""
@@ -57,5 +56,4 @@ class DeadLetters:
                     yield path.rename(self.folder / f"{name}.json.{now}")
 
     def read(self, path: Path) -> Any:
-        letter = json.loads(path.read_bytes())
-        return json.loads(self._cipher.unseal(letter[SEALED], path)) if SEALED in letter else letter
+        return json.loads(self._cipher.opened(path.read_text(encoding="ascii"), path))

@@ -7,11 +7,12 @@ from dataclasses import dataclass, field
 from typing import Protocol
 
 from pytest_uaef.adapters import AdapterSpec
-from pytest_uaef.engine.scorer import prepared_trace
+from pytest_uaef.engine.inputs import prepared_trace
 from pytest_uaef.judge import Judge
 from pytest_uaef.models import AgentTrace, digest
 from pytest_uaef.monitoring.alerts import Alerts, Rule, Standing
-from pytest_uaef.monitoring.archive import Archive, Evaluation, time_of
+from pytest_uaef.monitoring.archive import Archive
+from pytest_uaef.monitoring.evaluation import Evaluation, time_of
 from pytest_uaef.monitoring.publishing import (
     OLDEST,
     Point,
@@ -23,7 +24,8 @@ from pytest_uaef.monitoring.publishing import (
     requests,
 )
 from pytest_uaef.monitoring.retries import Unfinished, next_retry
-from pytest_uaef.monitoring.scoring import StagedScorer, conversation_of, is_sampled
+from pytest_uaef.monitoring.sampling import conversation_of, is_sampled
+from pytest_uaef.monitoring.scoring import StagedScorer
 from pytest_uaef.monitoring.state import Checkpoint, State
 from pytest_uaef.monitoring.waiting import Arrival, Patience, WaitingRoom
 from pytest_uaef.report.text import Line

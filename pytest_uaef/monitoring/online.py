@@ -16,16 +16,18 @@ from pydantic import ValidationError
 from pytest_uaef.adapters import AdapterSpec, resolve_adapter
 from pytest_uaef.cipher import Cipher
 from pytest_uaef.engine.floors import checked_share
+from pytest_uaef.engine.inputs import Truth, as_ground_truth, prepared_trace
 from pytest_uaef.engine.library import JudgeSpec, Metrics, make_scorer
-from pytest_uaef.engine.scorer import Truth, as_ground_truth, prepared_trace
 from pytest_uaef.errors import ConfigError, TraceError, describe_exception, first_problem, suggest
+from pytest_uaef.judge.progress import quiet_judge
 from pytest_uaef.metrics.selection import listed
 from pytest_uaef.models import AgentTrace, EvaluationResult, digest
-from pytest_uaef.monitoring.archive import Evaluation, detached, time_of
 from pytest_uaef.monitoring.background import Background, Job, Letter, Policy
+from pytest_uaef.monitoring.evaluation import Evaluation, detached, time_of
 from pytest_uaef.monitoring.letters import DeadLetters
 from pytest_uaef.monitoring.outlets import Outlets, Wanted
-from pytest_uaef.monitoring.scoring import StagedScorer, conversation_of, is_sampled, quiet_judge
+from pytest_uaef.monitoring.sampling import conversation_of, is_sampled
+from pytest_uaef.monitoring.scoring import StagedScorer
 from pytest_uaef.monitoring.warming import warm_up
 from pytest_uaef.store.documents import file_name
 from pytest_uaef.store.redaction import Privacy

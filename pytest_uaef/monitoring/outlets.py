@@ -11,9 +11,10 @@ from pytest_uaef.engine.library import JudgeSpec
 from pytest_uaef.errors import UaefError
 from pytest_uaef.judge import Judge, make_judge
 from pytest_uaef.models import EvaluationResult
-from pytest_uaef.monitoring.archive import Archive, Evaluation, detached
+from pytest_uaef.monitoring.archive import Archive
 from pytest_uaef.monitoring.background import Step
-from pytest_uaef.monitoring.forks import gate
+from pytest_uaef.monitoring.evaluation import Evaluation, detached
+from pytest_uaef.monitoring.forks import storing
 from pytest_uaef.monitoring.publishing import (
     OLDEST,
     Publisher,
@@ -80,7 +81,7 @@ class Outlets:
                 raise UaefError("; ".join(evaluation.result.errors))
         elif step == "store":
             archive, plain = self._archive(), evaluation.redacted(Privacy(scorer.settings))[0]
-            with nullcontext() if scorer.settings.store == "aws" else gate.lock:
+            with nullcontext() if scorer.settings.store == "aws" else storing:
                 archive.keep([plain])
         elif step == "cloudwatch":
             if evaluation.time < time.time() - OLDEST:

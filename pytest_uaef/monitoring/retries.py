@@ -1,10 +1,10 @@
 """The monitor's evaluations that wait for a judge or another service to mend."""
 
-import json
 from typing import Any, NamedTuple
 
+from pytest_uaef.errors import DamagedError
 from pytest_uaef.models import to_json
-from pytest_uaef.monitoring.archive import Evaluation
+from pytest_uaef.monitoring.evaluation import Evaluation
 from pytest_uaef.store import Store
 
 MOST_TRIES = 11
@@ -35,10 +35,9 @@ class Unfinished:
 
     def read(self, name: str) -> Evaluation | None:
         """None if it was removed or damaged."""
-        text = self._store.read_document(self._key(name))
         try:
-            return Evaluation.model_validate(json.loads(text or ""))
-        except ValueError:
+            return self._store.read_model(self._key(name), Evaluation, "")
+        except DamagedError:
             return None
 
     def remove(self, name: str) -> None:

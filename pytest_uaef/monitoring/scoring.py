@@ -1,44 +1,26 @@
-"""Which conversations are scored, and scoring in two stages: the quick metrics, then the slow."""
+"""Scoring in two stages: the quick metrics, then the slow."""
 
 import inspect
-import logging
 from collections.abc import Callable, Collection
-from contextlib import ExitStack
 from dataclasses import replace
 
-from pytest_uaef.engine.scorer import Scorer, skipped
-from pytest_uaef.judge import Judge, progress
+from pytest_uaef.engine.scorer import Scorer
+from pytest_uaef.judge import Judge
 from pytest_uaef.metrics import Metric
 from pytest_uaef.metrics.business.declaring import BusinessMetric
 from pytest_uaef.metrics.selection import Selection
-from pytest_uaef.models import AgentTrace, EvaluationResult, GroundTruth, Rules, digest
+from pytest_uaef.models import AgentTrace, EvaluationResult, GroundTruth
 from pytest_uaef.models.dimensions import OVERALL
+from pytest_uaef.models.trial import minimums
 from pytest_uaef.settings import Settings
 
 PENDING = "it is scored in the background"
 
 
-def conversation_of(trace: AgentTrace) -> str | None:
-    return trace.session_id or trace.trace_id
-
-
-def is_sampled(conversation: str, rate: float) -> bool:
-    """The same in every process. A higher rate keeps all that a lower one chose."""
-    return int(digest(["sample", conversation], length=13), 16) < rate * 16**13
-
-
-def for_production(settings: Settings) -> Settings:
+def _for_production(settings: Settings) -> Settings:
     """Unless an experiment is named, live traffic is kept apart from the runs of tests."""
     named = "experiment" in settings.model_fields_set
     return settings if named else settings.model_copy(update={"experiment": "production"})
-
-
-def quiet_judge() -> ExitStack:
-    """Until this is closed, the judge's progress lines go only to handlers that were set up."""
-    undo, handler = ExitStack(), logging.NullHandler()
-    progress.LOG.addHandler(handler)
-    undo.callback(progress.LOG.removeHandler, handler)
-    return undo
 
 
 class StagedScorer(Scorer):
@@ -47,8 +29,8 @@ class StagedScorer(Scorer):
     def __init__(self, whole: Scorer, background: Collection[str] = ()) -> None:
         selection = Selection(list(map(_without_warnings, whole.metrics)), whole.named)
         slow = {*background, *(metric.name for metric in whole.metrics if _waits(metric))}
-        super().__init__(selection, whole.floors, for_production(whole.settings), slow)
-        self.minimums = {name: floor.minimum for name, floor in self.floors.items()}
+        super().__init__(selection, whole.floors, _for_production(whole.settings), slow)
+        self.minimums = minimums(self.floors)
         # Until the slow scores are in, a floor on their dimension or on `overall` is undecided.
         undecided = {name for metric in self.slow for name in (metric.dimension, OVERALL)}
         floors = {
@@ -57,11 +39,8 @@ class StagedScorer(Scorer):
         }
         self._early = Scorer(selection, floors, self.settings)
 
-    def rules(self, judge: Judge | None) -> Rules:
-        return Rules(metrics=self.infos(judge), floors=dict(self.floors))
-
     def quick(self, trace: AgentTrace, truth: GroundTruth | None) -> EvaluationResult:
-        pending = {metric.name: skipped(metric, PENDING) for metric in self.slow}
+        pending = {metric.name: metric.skipped(PENDING) for metric in self.slow}
         return self._early.start(trace, truth, None, pending)()
 
     def unfinished(self, result: EvaluationResult) -> set[str]:

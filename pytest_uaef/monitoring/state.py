@@ -1,11 +1,9 @@
 """All that a monitor remembers. It is one document, so it changes whole or not at all."""
 
-import json
 from typing import Any
 
-from pydantic import Field, ValidationError
+from pydantic import Field
 
-from pytest_uaef.errors import StoreError, first_problem
 from pytest_uaef.models import Model, to_json
 from pytest_uaef.monitoring.alerts import Window
 from pytest_uaef.monitoring.publishing import Backlog
@@ -64,17 +62,16 @@ class Checkpoint:
         self._saved: str | None = None
 
     def load(self) -> State:
-        text = self._saved = self._store.read_document(self._key)
-        try:
-            return State() if text is None else State.model_validate(json.loads(text))
-        except (ValueError, RecursionError) as error:
-            problem = first_problem(error) if isinstance(error, ValidationError) else "not JSON"
-            raise StoreError(
-                f"{self._store}: {self._key} is damaged ({problem}). Restore it, or delete it to "
-                "read the source again from the start."
-            ) from None
+        cure = "Restore it, or delete it to read the source again from the start."
+        state = self._store.read_model(self._key, State, cure)
+        self._saved = _text(state) if state else None
+        return state or State()
 
     def save(self, state: State) -> None:
-        if (text := to_json(state.model_dump(exclude_defaults=True))) != self._saved:
+        if (text := _text(state)) != self._saved:
             self._store.write_document(self._key, text)
             self._saved = text
+
+
+def _text(state: State) -> str:
+    return to_json(state.model_dump(exclude_defaults=True))

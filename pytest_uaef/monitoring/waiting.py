@@ -10,6 +10,7 @@ from pytest_uaef.adapters import AdapterSpec, to_trace
 from pytest_uaef.adapters.bodies import as_one
 from pytest_uaef.errors import TraceError, UaefError, describe_exception
 from pytest_uaef.models import AgentTrace, Model, Usage, digest
+from pytest_uaef.models.trace import total_of
 
 # A conversation that never pauses is scored in stretches of about this many seconds.
 LONGEST_STRETCH = 3600
@@ -168,21 +169,15 @@ def _is_finished(trace: AgentTrace, group: Group) -> bool:
         return True
     if group.scope is not None:
         return not trace.messages or trace.final_answer is not None
-    # The content of spans may arrive apart from them.
-    blank = any(c.arguments is None and c.raw_arguments is None for c in trace.tool_calls or ())
-    answered = sum(turn.final_answer is not None for turn in trace.turns)
-    return not blank and answered >= len(group.units)
+    return trace.shows_whole(len(group.units))
 
 
 def _only(turns: list[AgentTrace], whole: AgentTrace) -> AgentTrace:
     """A conversation cut to its last turns. What the turns do not tell is unknown."""
     said = [message for turn in turns for message in turn.messages]
     prompts = [m for m in whole.messages[: -len(said)] if m.role == "system"]
-    usage = {name: [getattr(turn, name) for turn in turns] for name in Usage.model_fields}
-    placed = all(turn.tool_calls is not None for turn in turns)
-    update = {name: None if None in each else sum(each) for name, each in usage.items()} | {
+    update = {name: total_of(turns, name) for name in ("tool_calls", *Usage.model_fields)} | {
         "messages": prompts + said,
-        "tool_calls": [call for m in said for call in m.tool_calls] if placed else None,
         "turn_usage": whole.turn_usage and whole.turn_usage[-len(turns) :],
         "handoffs": None,
         "timestamp": said[0].timestamp,

@@ -5,7 +5,7 @@ from importlib import import_module
 from pytest_uaef.adapters import to_trace
 from pytest_uaef.metrics import Metric
 from pytest_uaef.models import GroundTruth
-from pytest_uaef.monitoring.archive import Evaluation, detached
+from pytest_uaef.monitoring.evaluation import Evaluation, detached
 from pytest_uaef.monitoring.scoring import StagedScorer
 from pytest_uaef.store.redaction import Privacy
 
@@ -39,5 +39,4 @@ def warm_up(scorer: StagedScorer) -> None:
 
 
 def _runs_users_code(metric: Metric) -> bool:
-    built_in = metric.function.__module__.startswith("pytest_uaef.")
-    return not built_in or any(metric.options.get(name) for name in ("rules", "model"))
+    return not metric.is_built_in or any(metric.options.get(name) for name in ("rules", "model"))

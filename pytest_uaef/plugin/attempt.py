@@ -12,15 +12,17 @@ import pytest
 
 from pytest_uaef.adapters import AdapterSpec
 from pytest_uaef.engine.floors import missed_floors, score_of
+from pytest_uaef.engine.inputs import Truth, as_ground_truth
 from pytest_uaef.engine.replay import Replay, Replayed
-from pytest_uaef.engine.runs import case_digest, make_trial
-from pytest_uaef.engine.scorer import Scorer, Truth, as_ground_truth, nothing_scored
+from pytest_uaef.engine.runs import make_trial
+from pytest_uaef.engine.scorer import Scorer, nothing_scored
 from pytest_uaef.errors import ConfigError, describe_exception
 from pytest_uaef.judge import Judge
 from pytest_uaef.models import AgentDesign, AgentTrace, Case, EvaluationResult, GroundTruth
 from pytest_uaef.models.dimensions import OVERALL
+from pytest_uaef.models.trial import minimums
 from pytest_uaef.plugin.gate_report import fail
-from pytest_uaef.plugin.identity import case_of, nodeid_of, trial_of
+from pytest_uaef.plugin.identity import case_of, fixtures_of, nodeid_of, trial_of
 from pytest_uaef.plugin.judges import JUDGE_STOPPED, judge_has_stopped
 from pytest_uaef.plugin.markers import DatasetMarker, Plan
 from pytest_uaef.plugin.payload import SKIPPED, Sender
@@ -143,7 +145,7 @@ class Attempt:
 
     def _verdict(self, evaluation: _Evaluation) -> str | None:
         result, floors = evaluation.result, self.plan.floors
-        missed = missed_floors(result, {name: floor.minimum for name, floor in floors.items()})
+        missed = missed_floors(result, minimums(floors))
         for name in sorted(missed):
             if not floors[name].blocking:
                 self._warn(evaluation.redact(missed[name]))
@@ -177,23 +179,15 @@ class Attempt:
 
     def payload(self) -> str | None:
         """What the controller stores. None for a test that has no part in the run."""
-        evaluates = self.plan.marked or "uaef" in getattr(self.item, "fixturenames", ())
+        evaluates = self.plan.marked or "uaef" in fixtures_of(self.item)
         if self._skipped and not self._failed:
             return SKIPPED if evaluates else None
         if not self._evaluations and not (evaluates and (self._failed or self._xfail)):
             return None
         used = dict.fromkeys((each.scorer, each.judge) for each in self._evaluations)
         rules = self.plan.rules(*used or [(self.plan.scorer, None)])
-        trial = make_trial(
-            self.results,
-            rules,
-            self.redact,
-            **self.key._asdict(),
-            repeat=self.repeat,
-            nodeid=nodeid_of(self.item),
-            tags=self.case.tags if self.case else [],
-            case_digest=self._case_digest([result.ground_truth for result in self.results]),
-        )
+        names = {**self.key._asdict(), "repeat": self.repeat, "nodeid": nodeid_of(self.item)}
+        trial = make_trial(self.results, rules, self.case, self.redact, **names)
         if self._evaluations and self.replayed:
             trial.case_digest = self.replayed.trial.case_digest
             trial.behaviour_digest = self.replayed.trial.behaviour_digest
@@ -208,6 +202,3 @@ class Attempt:
         return self._sender.pack(
             trial, rules, self._design, self.dataset.name if self.dataset else None, lines
         )
-
-    def _case_digest(self, truths: list[GroundTruth | None]) -> str | None:
-        return case_digest(self.case.inputs if self.case else [None], truths) if truths else None

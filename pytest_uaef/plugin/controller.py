@@ -6,9 +6,7 @@ from functools import cached_property
 
 import pytest
 
-from pytest_uaef import hooks
 from pytest_uaef.engine.runs import new_run
-from pytest_uaef.judge import JudgeUsage
 from pytest_uaef.models import (
     AgentDesign,
     Failure,
@@ -17,6 +15,7 @@ from pytest_uaef.models import (
     to_json,
     to_plain,
 )
+from pytest_uaef.models.judge_usage import JudgeUsage
 from pytest_uaef.plugin.advice import next_steps
 from pytest_uaef.plugin.completeness import DESELECTED, files_of, status_of
 from pytest_uaef.plugin.context import Context
@@ -26,7 +25,6 @@ from pytest_uaef.plugin.options import flag, given_flags
 from pytest_uaef.plugin.payload import SKIPPED, keeps_results, unpack
 from pytest_uaef.plugin.switch import Switch
 from pytest_uaef.report.conclusion import Conclusion
-from pytest_uaef.report.summary import title
 from pytest_uaef.report.text import Line, printable
 from pytest_uaef.store.recording import Recording
 from pytest_uaef.store.redaction import Privacy
@@ -91,7 +89,7 @@ class Controller:
         conclusion.publish(self._context.store, self._recording.trouble)
         comparison = conclusion.comparison
         reporter = self._config.pluginmanager.get_plugin("terminalreporter")
-        self._title = title(run, comparison)
+        self._title = conclusion.title
         self._lines = conclusion.lines(
             width=self._config.get_terminal_writer().fullwidth if reporter else 80,
             full=self._config.getoption("verbose", 0) > 0,
@@ -100,8 +98,7 @@ class Controller:
         self._failed = bool(conclusion.failures)
         # An interrupt is shown by pytest itself.
         report_failure(session, [f for f in conclusion.failures if not (stopped and f.shown)])
-        for hook in (self._config.hook, hooks.installed()):
-            hook.pytest_uaef_run_finished(run=run, comparison=comparison)
+        conclusion.announce(self._config.hook)
 
     def _finish_empty(self, session: pytest.Session) -> None:
         """A gate that was asked for and measured nothing is red."""

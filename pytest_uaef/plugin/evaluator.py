@@ -6,9 +6,9 @@ from pydantic import ValidationError
 
 from pytest_uaef.adapters import AdapterSpec
 from pytest_uaef.assertions import Assertions
+from pytest_uaef.engine.inputs import Truth, prepared_trace
 from pytest_uaef.engine.library import Metrics
 from pytest_uaef.engine.runs import design_of
-from pytest_uaef.engine.scorer import Truth, prepared_trace
 from pytest_uaef.errors import ConfigError, first_problem
 from pytest_uaef.metrics.selection import listed
 from pytest_uaef.models import AgentDesign, EvaluationResult

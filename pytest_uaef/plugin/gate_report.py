@@ -7,6 +7,7 @@ import pytest
 
 from pytest_uaef.models import Failure
 from pytest_uaef.report.text import printable
+from pytest_uaef.wording import capped
 
 NODEID = "uaef::gate"
 _MOST = 20
@@ -21,18 +22,17 @@ def report_failure(session: pytest.Session, failures: Sequence[Failure]) -> None
     messages = [printable(f.message) for f in failures if not (f.shown and session.testsfailed)]
     if not messages:
         return
-    if len(messages) > _MOST:
-        messages[_MOST:] = [f"and {len(messages) - _MOST} more"]
     plugins = session.config.pluginmanager
     # --lf and --stepwise would look for a test of this id for ever.
     forgetful = [p for name in ("lfplugin", "stepwiseplugin") if (p := plugins.get_plugin(name))]
     log = plugins.subset_hook_caller("pytest_runtest_logreport", forgetful)
+    text = "\n".join(capped(messages, _MOST))
     location = ("uaef", None, "uaef gate")
     failed_before = session.testsfailed
     session.testscollected += 1
     plugins.hook.pytest_runtest_logstart(nodeid=NODEID, location=location)
     log(report=pytest.TestReport(NODEID, location, {}, "passed", None, "setup"))
-    log(report=pytest.TestReport(NODEID, location, {}, "failed", "\n".join(messages), "call"))
+    log(report=pytest.TestReport(NODEID, location, {}, "failed", text, "call"))
     log(report=pytest.TestReport(NODEID, location, {}, "passed", None, "teardown"))
     plugins.hook.pytest_runtest_logfinish(nodeid=NODEID, location=location)
     session.testsfailed = failed_before + 1

@@ -1,6 +1,7 @@
 """Which test, case and repeat a pytest item is."""
 
 import re
+from collections.abc import Sequence
 from typing import Any
 
 import pytest
@@ -25,18 +26,22 @@ def nodeid_of(item: pytest.Item) -> str:
     return f"{test_of(item).rpartition('::')[0]}::{item.name}"
 
 
-def _parameters(item: pytest.Item) -> dict[str, Any]:
+def parameters_of(item: pytest.Item) -> dict[str, Any]:
     return item.callspec.params if hasattr(item, "callspec") else {}
 
 
+def fixtures_of(item: pytest.Item) -> Sequence[str]:
+    return getattr(item, "fixturenames", ())
+
+
 def case_of(item: pytest.Item) -> Case | None:
-    case = _parameters(item).get(CASE)
+    case = parameters_of(item).get(CASE)
     return case if isinstance(case, Case) else None
 
 
 def trial_of(item: pytest.Item) -> tuple[CaseKey, int]:
     """Other parameters become part of the case's id."""
-    parameters, case = _parameters(item), case_of(item)
+    parameters, case = parameters_of(item), case_of(item)
     key, repeat = split_id(nodeid_of(item), repeated=REPEAT in parameters)
     # pytest escapes what is not ASCII, and the dataset's own spelling is the better name.
     if case and parameters.keys() <= {CASE, REPEAT}:

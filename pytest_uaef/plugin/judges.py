@@ -8,9 +8,10 @@ from typing import Any
 
 import pytest
 
-from pytest_uaef.judge import BudgetSpent, DeniedError, Judge, JudgeUsage, make_judge
+from pytest_uaef.judge import BudgetSpent, DeniedError, Judge, make_judge
 from pytest_uaef.judge.progress import LOG
 from pytest_uaef.models import EvaluationResult
+from pytest_uaef.models.judge_usage import JudgeUsage
 from pytest_uaef.settings import Settings
 
 _STOPPED = re.compile(rf"(turn \d+: )?({BudgetSpent.__name__}|{DeniedError.__name__}): ")

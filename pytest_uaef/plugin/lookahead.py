@@ -10,7 +10,7 @@ import pytest
 from pytest_uaef.engine.pool import Pool
 from pytest_uaef.judge.cache import asking_ahead
 from pytest_uaef.models import AgentTrace
-from pytest_uaef.plugin.identity import CASE, REPEAT, test_of
+from pytest_uaef.plugin.identity import CASE, REPEAT, parameters_of, test_of
 from pytest_uaef.plugin.switch import is_dry
 
 __tracebackhide__ = True
@@ -80,7 +80,7 @@ class LookAhead:
 
 def _group_of(item: pytest.Item) -> object:
     """Tests of one group differ only in their case and repeat, so their fixtures are alike."""
-    values = item.callspec.params if hasattr(item, "callspec") else {}
+    values = parameters_of(item)
     return test_of(item), {name: id(v) for name, v in values.items() if name not in (CASE, REPEAT)}
 
 

@@ -11,8 +11,8 @@ from dataclasses import astuple
 from typing import NamedTuple
 from uuid import uuid4
 
-from pytest_uaef.judge import JudgeUsage
 from pytest_uaef.models import AgentDesign, EvaluationResult, Rules, Trial, to_json, to_plain
+from pytest_uaef.models.judge_usage import JudgeUsage
 from pytest_uaef.plugin.context import Context
 from pytest_uaef.plugin.judges import Judges
 from pytest_uaef.store.redaction import Privacy

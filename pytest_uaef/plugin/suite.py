@@ -7,7 +7,7 @@ from typing import Any
 
 import pytest
 
-from pytest_uaef.adapters import AdapterSpec, register_adapter, resolve_adapter
+from pytest_uaef.adapters import AdapterSpec, register_adapter
 from pytest_uaef.agents import as_agent
 from pytest_uaef.bulk import in_bulk
 from pytest_uaef.datasets import load_dataset
@@ -21,12 +21,13 @@ from pytest_uaef.plugin.attempt import Attempt, Dataset
 from pytest_uaef.plugin.context import Context
 from pytest_uaef.plugin.evaluator import Evaluator
 from pytest_uaef.plugin.gate_report import fail
-from pytest_uaef.plugin.identity import CASE, REPEAT, case_of, repeat_id, test_of
+from pytest_uaef.plugin.identity import CASE, REPEAT, case_of, fixtures_of, repeat_id, test_of
 from pytest_uaef.plugin.lookahead import LookAhead, passed_over
 from pytest_uaef.plugin.markers import Plan, dataset_marker, repeats_of
 from pytest_uaef.plugin.payload import Sender
 from pytest_uaef.plugin.switch import PAYLOAD, is_dry
 from pytest_uaef.plugin.traces import TraceSource
+from pytest_uaef.plugin.usage import check_parametrized, check_test
 
 __tracebackhide__ = True
 
@@ -92,7 +93,7 @@ class Suite:
         checked = set()
         if self._settings.agent:
             as_agent(self._settings.agent, self._settings)
-            if not any("uaef_trace" in getattr(item, "fixturenames", ()) for item in items):
+            if not any("uaef_trace" in fixtures_of(item) for item in items):
                 raise ConfigError("--uaef-agent is run by uaef_trace, which no selected test uses.")
         # A worker knows only its next test.
         if not hasattr(self._context.config, "workerinput"):
@@ -100,10 +101,10 @@ class Suite:
         for item in items:
             with _placed(item):
                 item.stash[_PLAN] = self._plan(item)
-                self._check_parametrized(item)
+                check_parametrized(item, self._settings)
                 if (test := test_of(item)) not in checked:
                     checked.add(test)
-                    self._check(item)
+                    check_test(item, self._datasets.get(test), self._settings)
         # A module that failed to import may declare the metric, and its error says more.
         if all_collected:
             in_use = (metric for plan in self._plans.values() for metric in plan.scorer.metrics)
@@ -117,35 +118,6 @@ class Suite:
         ours = definitions and len(definitions.get("uaef_judge", ())) == 1
         chosen = ours or self._context.config.getoption("uaef_judge")
         return bool(item.stash[_PLAN].scorer.judged and chosen and not passed_over(item))
-
-    def _check_parametrized(self, item: pytest.Item) -> None:
-        names = {"uaef_dataset": CASE, "uaef_repeat": REPEAT}
-        callspec = getattr(item, "callspec", None)
-        for mark in item.iter_markers():
-            if mark.name in names:
-                applied = callspec and names[mark.name] in callspec.params
-                late = callspec and any(mark is each for each in callspec.marks)
-                if late or not (
-                    applied
-                    or (mark.name == "uaef_repeat" and repeats_of(item, self._settings).n == 1)
-                ):
-                    raise ConfigError(
-                        f"{mark.name} makes tests, so it must stand on a plain test function, its "
-                        "class or its module: not on a pytest.param or a unittest method."
-                    )
-
-    def _check(self, item: pytest.Item) -> None:
-        dataset = self._datasets.get(test_of(item))
-        fixtures = getattr(item, "fixturenames", ())
-        if dataset:
-            resolve_adapter(dataset.marker.adapter)
-            if dataset.marker.agent is not None:
-                as_agent(dataset.marker.agent, self._settings)
-        if self._replay and "uaef" in fixtures and "uaef_trace" not in fixtures:
-            raise ConfigError(
-                "--uaef-replay needs the uaef_trace fixture, but this test calls the agent itself. "
-                "Use uaef_trace, or deselect the test."
-            )
 
     def _plan(self, item: pytest.Item) -> Plan:
         marks, module = list(item.iter_markers("uaef")), getattr(item, "module", None)

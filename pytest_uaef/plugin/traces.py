@@ -7,9 +7,9 @@ from typing import Any
 
 import pytest
 
-from pytest_uaef.adapters import AdapterSpec, load_trace
+from pytest_uaef.adapters import AdapterSpec
 from pytest_uaef.agents import as_agent, run_case
-from pytest_uaef.engine.scorer import prepared_trace
+from pytest_uaef.engine.inputs import prepared_trace, recorded_trace
 from pytest_uaef.errors import ConfigError, describe_exception
 from pytest_uaef.judge import Judge
 from pytest_uaef.models import AgentTrace
@@ -99,8 +99,6 @@ class TraceSource:
             needs_calls = attempt.plan.scorer.needs_calls(case.ground_truth)
             agent = as_agent(self._agent, self._settings)
             native = run_case(agent, case, self._adapter, needs_calls=needs_calls)
-        elif isinstance(case.trace, str | PathLike):
-            native = load_trace(attempt.item.path.parent / case.trace, adapter=self._adapter)
         else:
-            native = case.trace
+            native = recorded_trace(case, self._adapter, attempt.item.path.parent)
         return prepared_trace(native, self._adapter, self._settings, case)

@@ -7,6 +7,7 @@ from pytest_uaef.privacy import dates
 from pytest_uaef.privacy.finding import Finding
 from pytest_uaef.privacy.labels import label_for
 from pytest_uaef.privacy.linear import compile_linear
+from pytest_uaef.privacy.numbers import digits_of
 from pytest_uaef.privacy.view import SEPARATOR, ascii_bytes, readable, unescaped
 
 _SHORTEST = 4
@@ -41,7 +42,7 @@ class KnownValues:
             self._unquoted[quoted] = needle
         spellings = [needle, quoted]
         if kind in ("phone", "ssn", "credit_card"):
-            spellings.append("".join(filter(str.isdigit, needle)))
+            spellings.append(digits_of(needle))
         for spelling in spellings:
             # A password that is "password" must not take the labels of other passwords with it.
             is_label = spelling.isalpha() and label_for(spelling)

@@ -94,7 +94,7 @@ def is_card(number: str) -> bool:
     return total > 0 and total % 10 == 0
 
 
-def _digits(number: str) -> str:
+def digits_of(number: str) -> str:
     return "".join(filter(str.isdigit, number))
 
 
@@ -144,7 +144,7 @@ def _judge_shape(text: str, shape: re.Match[str]) -> Finding | None:
         return None
     if shape["ssn"] or (_names_ssn(words) and SSN.fullmatch(shape[0])):
         return Finding("ssn", start, end)
-    is_phone = len(_digits(shape[0])) >= 9 and not _DATE_OR_DECIMAL.fullmatch(shape[0])
+    is_phone = len(digits_of(shape[0])) >= 9 and not _DATE_OR_DECIMAL.fullmatch(shape[0])
     return Finding("phone", start, end) if is_phone else None
 
 
@@ -171,7 +171,7 @@ def _is_likely_card(number: str, words: list[str]) -> bool:
         return False
     if words[:1] == ["id"]:
         return False
-    return bool(_NETWORK.fullmatch(_digits(number))) or not _CARD_WORDS.isdisjoint(words[:6])
+    return bool(_NETWORK.fullmatch(digits_of(number))) or not _CARD_WORDS.isdisjoint(words[:6])
 
 
 def _judge_loose(text: str, loose: re.Match[str]) -> Finding | None:

@@ -7,12 +7,15 @@ from collections.abc import Mapping
 from functools import cache
 from typing import Any, get_args
 
+from pytest_uaef.json_text import is_deeper_than
 from pytest_uaef.privacy.finding import Finding, placeholder_label, replaced
 from pytest_uaef.privacy.known import KnownValues
 from pytest_uaef.privacy.labels import WRAPPERS, Label, label_for
 from pytest_uaef.privacy.scanner import Scanner, scanner_for
 from pytest_uaef.privacy.view import View, unescaped
 
+# Copying one stays well inside Python's recursion limit.
+_DEEPEST_DOCUMENT = 49
 _TIMESTAMP = re.compile(r"\d{4}-\d\d-\d\dT[\d:.]+(?:Z|[+-][\d:]+)?")
 _JSON_START = re.compile(r'\s*[\[{"]')
 _JSON_OUTSIDE_STRINGS = re.compile(r"(?:[-+.,:\[\]{}\s\deE]|true|false|null)*+")
@@ -124,7 +127,7 @@ class _Redaction:
                     document = json.loads(text)
                 except (ValueError, RecursionError):
                     continue
-                if _is_shallow(document):
+                if not is_deeper_than(_DEEPEST_DOCUMENT, document):
                     self._documents[text] = document
                     self._gather(document, None)
                     opened = True
@@ -192,17 +195,6 @@ def _may_break_json(text: str, finding: Finding) -> bool:
     if is_whole_string and any(map(str.isalnum, value)):
         return False
     return bool(_JSON_OUTSIDE_STRINGS.fullmatch(value))
-
-
-def _is_shallow(document: Any) -> bool:
-    """Whether copying it stays well inside Python's recursion limit."""
-    level: list[Any] = [[document]]
-    for _ in range(50):
-        lists = [node.values() if isinstance(node, dict) else node for node in level]
-        level = [item for items in lists for item in items if isinstance(item, dict | list)]
-        if not level:
-            return True
-    return False
 
 
 def _is_structure(key: str, value: Any) -> bool:

@@ -7,14 +7,13 @@ from typing import Any
 
 from pytest_uaef.engine.library import batch_evaluate, make_scorer
 from pytest_uaef.engine.samples import Progress, Sample
-from pytest_uaef.engine.scorer import prepared_trace
 from pytest_uaef.judge import make_judge
 from pytest_uaef.models import Case, Failure, Run
 from pytest_uaef.report.conclusion import Conclusion, check_outputs
-from pytest_uaef.report.text import counted, some
 from pytest_uaef.settings import Settings
 from pytest_uaef.store import open_store
 from pytest_uaef.store.redaction import Privacy
+from pytest_uaef.wording import counted, some
 
 
 class Batch:
@@ -46,7 +45,7 @@ class Batch:
         self, samples: Sequence[Sample], dataset: str | None, progress: Progress | None = None
     ) -> Run:
         run = batch_evaluate(
-            (prepared_trace(trace, None, self.settings, case) for _, trace, case in samples),
+            [each.trace for each in samples],
             [each.case for each in samples],
             ids=[each.case_id for each in samples],
             metrics=self._metrics,

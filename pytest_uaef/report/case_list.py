@@ -4,10 +4,9 @@ from typing import Any, NamedTuple
 
 from markupsafe import Markup
 
-from pytest_uaef.analysis.clusters import has_failed
 from pytest_uaef.models import CaseKey, Trial
 from pytest_uaef.models.dimensions import OVERALL
-from pytest_uaef.models.run import case_means
+from pytest_uaef.models.trial import case_means
 from pytest_uaef.report.case_view import CaseView, case_view, side
 from pytest_uaef.report.contents import Report
 from pytest_uaef.report.pages import environment
@@ -48,7 +47,7 @@ class CaseList:
     def _worst_first(self) -> list[CaseKey]:
         def interest(key: CaseKey) -> tuple[bool, float]:
             trials = self.trials[key]
-            return not any(map(has_failed, trials)), min(map(_overall, trials))
+            return not any(trial.has_failed for trial in trials), min(map(_overall, trials))
 
         rest = sorted((key for key in self.trials if key not in self._fallen), key=interest)
         # An error leaves no score to fall, and is worse than any fall.
@@ -69,7 +68,7 @@ class CaseList:
         """
         report, fallen = self._report, self._fallen.get(key)
         trials, earlier = self.trials[key], self._before.get(key, [])
-        worst = min(trials, key=lambda trial: (not has_failed(trial), _overall(trial)))
+        worst = min(trials, key=lambda trial: (not trial.has_failed, _overall(trial)))
         now, before = side(report.run, fallen.worst_now if fallen else worst, trials, omit), None
         if report.comparison and earlier:
             best = fallen.best_before if fallen else max(earlier, key=_overall)
@@ -85,7 +84,7 @@ class CaseList:
         trials = self.trials[key]
         outcomes = {trial.outcome for trial in trials}
         worst: str = next(o for o in ("error", "failed", "passed", "xfail") if o in outcomes)
-        if worst == "passed" and any(map(has_failed, trials)):
+        if worst == "passed" and any(trial.has_failed for trial in trials):
             worst = "missed"
         labels = [worst]
         if key in self._fallen:

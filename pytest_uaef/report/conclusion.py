@@ -5,12 +5,15 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
 
+import pluggy
+
+from pytest_uaef import hooks
 from pytest_uaef.analysis.checks import Checks, cannot_vouch, check_run
 from pytest_uaef.errors import ConfigError, StoreError, UaefError
 from pytest_uaef.models import Comparison, Failure, Run
-from pytest_uaef.models.run import by_case
+from pytest_uaef.models.trial import by_case
 from pytest_uaef.report.files import report_format, write
-from pytest_uaef.report.summary import summary, verdict
+from pytest_uaef.report.summary import summary, title, verdict
 from pytest_uaef.report.text import Line, clipped
 from pytest_uaef.settings import Settings
 from pytest_uaef.store import Store
@@ -99,6 +102,11 @@ class Conclusion:
             counts = ", ".join(f"{count} {kind}" for kind, count in run.redacted.items())
             self._done.append(f"redacted {counts}")
 
+    def announce(self, *more: pluggy.HookRelay) -> None:
+        """Call the hook of installed packages, after that of any `more`."""
+        for relay in (*more, hooks.installed()):
+            relay.pytest_uaef_run_finished(run=self.run, comparison=self.comparison)
+
     def _write_reports(self) -> None:
         from pytest_uaef.report.contents import Report  # Few sessions need it.
 
@@ -149,6 +157,10 @@ class Conclusion:
                 if reasons := [each.reasoning for each in scores if each.score != 1]:
                     text = self._privacy.result(result)[1](f" {trial.key}: {reasons[0]}")
                     yield Line(clipped(text.rstrip(": "), 2 * width))
+
+    @property
+    def title(self) -> str:
+        return title(self.run, self.comparison)
 
     def lines(
         self, *, width: int = 80, full: bool = False, advice: Iterable[Line] = ()

@@ -8,18 +8,21 @@ from typing import NamedTuple
 from pytest_uaef.analysis.behaviour import Results, changes_in
 from pytest_uaef.analysis.causes import Cause, root_causes
 from pytest_uaef.analysis.checks import cannot_vouch
-from pytest_uaef.analysis.clusters import Diagnoses, Diagnosis
+from pytest_uaef.analysis.diagnosis import Diagnoses, Diagnosis
 from pytest_uaef.analysis.explanation import Explanation, explain
 from pytest_uaef.analysis.trends import Trend, history, trends
 from pytest_uaef.errors import StoreError, UaefError
 from pytest_uaef.models import AgentDesign, CaseKey, Comparison, Run, Trial
 from pytest_uaef.models.comparison import FallenCase
 from pytest_uaef.report.redacted import redacted
-from pytest_uaef.report.summary import figures, remarks, title, verdict_of
-from pytest_uaef.report.text import Line, clipped, counted
+from pytest_uaef.report.remarks import remarks
+from pytest_uaef.report.summary import title
+from pytest_uaef.report.table import figures, verdict_of
+from pytest_uaef.report.text import Line, clipped
 from pytest_uaef.report.transcript import trial_lines
 from pytest_uaef.settings import Settings
 from pytest_uaef.store import open_store
+from pytest_uaef.wording import counted
 
 _CASES_EXPLAINED = 5
 
@@ -74,7 +77,7 @@ class Report:
             return "Passed" if self.run.passed and not self.run.shard else "No verdict"
         if self.comparison.gate == "off":
             return "Passed, with the gate off"
-        rows = self.comparison.metric_comparisons + self.comparison.test_comparisons
+        rows = self.comparison.rows
         doubtful = any(row.verdict == "inconclusive" for row in rows)
         return "Passed, with an inconclusive drop" if doubtful else "Passed"
 
@@ -120,7 +123,7 @@ class Report:
         """What the agent does differently in a case that fell, or why that is unknown."""
         assert self.comparison is not None
         try:
-            return [each.text for each in changes_in(self.comparison, case, read)]
+            return changes_in(self.comparison, case, read)
         except StoreError as error:
             return [str(error)]
 

@@ -1,11 +1,12 @@
 """Why one evaluation failed: the verdict on the first line, then the reasons and the calls."""
 
 from collections.abc import Callable, Iterable, Sequence
-from fnmatch import fnmatchcase
 
+from pytest_uaef.metrics.arguments import fits_any
 from pytest_uaef.metrics.calls import diff_calls
 from pytest_uaef.models import EvaluationResult, MetricScore, ToolCall
 from pytest_uaef.report.text import clipped
+from pytest_uaef.wording import capped
 
 Redact = Callable[[str], str]
 
@@ -48,11 +49,10 @@ def call_diff(result: EvaluationResult, ignore: Sequence[str] = (), most: int = 
         return []
 
     def kept(calls: list[ToolCall]) -> list[ToolCall]:
-        return [call for call in calls if not any(fnmatchcase(call.name, glob) for glob in ignore)]
+        return [call for call in calls if not fits_any(call.name, ignore)]
 
     differences = diff_calls(kept(expected), kept(actual))
-    lines = [f"  {_SIGNS[each.kind]} {each.describe()}" for each in differences[:most]]
-    if len(differences) > most:
-        lines.append(f"  and {len(differences) - most} more")
+    signed = [f"{_SIGNS[each.kind]} {each.describe()}" for each in differences]
+    lines = [f"  {line}" for line in capped(signed, most)]
     heading = "calls (- missing, + unexpected, ~ other arguments, > out of order):"
     return [heading, *lines] if lines else []

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 
 from pytest_uaef.bulk import in_bulk
 from pytest_uaef.errors import ConfigError, StoreError
-from pytest_uaef.files import write_whole
+from pytest_uaef.files import file_errors, write_whole
 
 if TYPE_CHECKING:
     from pytest_uaef.report.contents import Report
@@ -43,10 +43,8 @@ def write(path: Path, report: Report) -> None:
     """Several files from one `Report` share its analysis, and its one request to a model."""
     render: Callable[[Report], Iterable[str]]
     render = resolve_name(f"{__package__}.{_FORMATS[report_format(path)]}")
-    try:
+    with file_errors(f"{path}: the report"):
         (_append if _is_step_summary(path) else write_whole)(path, render(report))
-    except OSError as error:
-        raise StoreError(f"{path}: the report cannot be written ({error.strerror}).") from None
 
 
 def _exported(report: Report) -> Iterable[str]:

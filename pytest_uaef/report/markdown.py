@@ -9,8 +9,10 @@ from textwrap import fill
 from pytest_uaef.analysis.recommendations import recommendations
 from pytest_uaef.models.dimensions import OVERALL
 from pytest_uaef.report.contents import Report
-from pytest_uaef.report.summary import WORST_CASES, figures, verdict_of
-from pytest_uaef.report.text import clipped, counted
+from pytest_uaef.report.summary import WORST_CASES
+from pytest_uaef.report.table import figures, verdict_of
+from pytest_uaef.report.text import clipped
+from pytest_uaef.wording import capped, counted
 
 _ROWS, _ITEMS = 20, 5
 
@@ -35,9 +37,7 @@ def table_cell(text: str) -> str:
 
 
 def _listed(texts: list[str], most: int = _ITEMS) -> Iterator[str]:
-    yield from (f"- {_code(text)}" for text in texts[:most])
-    if len(texts) > most:
-        yield f"- and {len(texts) - most} more"
+    return (f"- {text}" for text in capped(list(map(_code, texts)), most))
 
 
 def _headline(report: Report) -> Iterator[str]:

@@ -9,9 +9,10 @@ from jinja2 import Environment, PackageLoader, StrictUndefined, pass_environment
 from markupsafe import Markup
 
 from pytest_uaef.models.dimensions import dimension
-from pytest_uaef.models.run import function_name
-from pytest_uaef.report.summary import figures, verdict_of
-from pytest_uaef.report.text import clipped, counted, printable_lines, short_commit
+from pytest_uaef.models.trial import function_name
+from pytest_uaef.report.table import figures, verdict_of
+from pytest_uaef.report.text import clipped, printable_lines, short_commit
+from pytest_uaef.wording import counted
 
 
 @cache

@@ -2,13 +2,11 @@
 
 from functools import cache
 
-from pytest_uaef.models import AgentDesign, CaseKey, Comparison, MetricComparison, Run
+from pytest_uaef.models import CaseKey, Comparison, MetricComparison, Run
 from pytest_uaef.settings import Settings
 from pytest_uaef.store.redaction import Privacy
 from pytest_uaef.store.results import StoredResults
 from pytest_uaef.store.storable import is_exposed
-
-_TEXTS = ("experiment_objective", "status_reason", "failures")
 
 
 def redacted(
@@ -58,10 +56,8 @@ def _redacted_run(run: Run, settings: Settings) -> Run:
         return run
     privacy = Privacy(settings)
     line = cache(lambda position: privacy.result(run.results[position])[0])
-    update = {name: privacy.value(getattr(run, name)) for name in _TEXTS} | {
+    update = {
         "trials": list(map(privacy.trial, run.trials)),
         "results": StoredResults(line, list(range(len(run.results))), run.name),
-        "settings": run.settings | {"keep_pii": settings.keep_pii},
-        "agent_design": AgentDesign(**privacy.value(run.agent_design)),
     }
-    return run.model_copy(update=update)
+    return privacy.header(run).model_copy(update=update)

@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterable, Iterator
 
 from pytest_uaef.models.dimensions import OVERALL
-from pytest_uaef.models.run import case_means
+from pytest_uaef.models.trial import case_means
 from pytest_uaef.report.contents import Report
 from pytest_uaef.report.text import printable
 

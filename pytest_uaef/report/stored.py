@@ -8,9 +8,9 @@ from pytest_uaef.models import Run
 from pytest_uaef.report.contents import Report
 from pytest_uaef.report.text import Line
 from pytest_uaef.settings import Settings
+from pytest_uaef.settings.schema import GATE_SETTINGS
 from pytest_uaef.store.encoding import validated
 
-_GATE_SETTINGS = ("gate", "threshold", "metrics", "dimension_weights")
 _NOT_COMPARED = "not compared: its baseline cannot be read"
 
 
@@ -40,6 +40,6 @@ def stored_report(
 
 
 def _as_gated(run: Run, settings: Settings, flags: Collection[str]) -> Settings:
-    names = [name for name in _GATE_SETTINGS if name in run.settings and name not in flags]
+    names = [name for name in GATE_SETTINGS if name in run.settings and name not in flags]
     own = validated(Settings, {name: run.settings[name] for name in names}, run.name)
     return settings.model_copy(update={name: getattr(own, name) for name in names})

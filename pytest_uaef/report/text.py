@@ -6,6 +6,8 @@ from typing import Literal, NamedTuple
 
 from pytest_uaef.models import RunHeader
 
+MORE = "and {} more; -v shows all"
+
 Colour = Literal["red", "yellow", "green", "bold"]
 
 # Control characters, lone surrogates, line separators and overrides of the text's direction.
@@ -35,15 +37,6 @@ def _spelt(found: re.Match[str]) -> str:
 def clipped(text: str, width: int) -> str:
     text = printable(text[: width + 1])
     return text if len(text) <= width else f"{text[: width - 3]}..."
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count} {noun}{'' if count == 1 else 's'}"
-
-
-def some(names: Sequence[object], most: int = 3) -> str:
-    shown = ", ".join(map(str, names[:most]))
-    return f"{shown} and {len(names) - most} more" if len(names) > most else shown
 
 
 def short_commit(run: RunHeader) -> str:

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator
 
 from pytest_uaef.metrics.calls import format_call
+from pytest_uaef.metrics.steps import steps_of
 from pytest_uaef.models import AgentTrace, MetricScore, Run, Trial
 from pytest_uaef.report.failure import call_diff
 from pytest_uaef.report.text import Line, aligned, clipped, printable
@@ -11,7 +12,7 @@ _SHORT = 300
 
 
 def trial_lines(run: Run, trial: Trial, *, full: bool = False) -> Iterator[Line]:
-    """`full` shows system prompts and tool results uncut."""
+    """`full` shows system prompts, reasoning and tool results uncut."""
     repeat = (
         f" trial {trial.repeat + 1}" if trial.repeat or run.rules[trial.rules].repeats > 1 else ""
     )
@@ -38,19 +39,16 @@ def score_lines(scores: Iterable[MetricScore]) -> Iterator[Line]:
 
 
 def _conversation(trace: AgentTrace, width: int) -> Iterator[Line]:
-    for message in trace.messages:
-        speaker = f"{message.role} ({message.agent})" if message.agent else message.role
-        if message.role in ("system", "tool"):
-            yield Line(clipped(f"{speaker}: {message.content}", width))
-        elif message.content:
-            yield from _speech(speaker, message.content)
-        for call in message.tool_calls:
+    for kind, text, agent, call in steps_of(trace):
+        role = {"call": "assistant", "result": "tool"}.get(kind, kind)
+        speaker = f"{role} ({agent})" if agent else role
+        if call:
             failed = f" failed: {clipped(call.error, width)}" if call.error is not None else ""
             yield Line(printable(f"{speaker} calls {format_call(call)}{failed}"))
-    if not any(message.tool_calls for message in trace.messages):
-        yield from (Line(printable(f"calls {format_call(c)}")) for c in trace.tool_calls or ())
-    if trace.final_answer and all(m.content != trace.final_answer for m in trace.messages):
-        yield from _speech("answer", trace.final_answer)
+        elif kind in ("system", "result", "reasoning"):
+            yield Line(clipped(f"{speaker}: {text}", width))
+        elif text:
+            yield from _speech(speaker, text)
 
 
 def _speech(speaker: str, text: str) -> Iterator[Line]:

@@ -14,7 +14,7 @@ from pytest_uaef.analysis.agreement import (
     floor_outcomes,
 )
 from pytest_uaef.errors import suggest
-from pytest_uaef.models.run import TOLERANCE
+from pytest_uaef.models.numbers import TOLERANCE
 from pytest_uaef.review.item import GOOD, LEVEL, ReviewError, ReviewItem, Verdict
 from pytest_uaef.review.queue import ReviewQueue
 

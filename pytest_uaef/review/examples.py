@@ -7,7 +7,6 @@ from pathlib import Path
 from typing import Any
 
 from pytest_uaef.analysis.agreement import level_of
-from pytest_uaef.errors import ConfigError
 from pytest_uaef.metrics.judged import Example
 from pytest_uaef.metrics.registry import all_metrics
 from pytest_uaef.models import to_plain
@@ -17,7 +16,7 @@ from pytest_uaef.review.item import ReviewError, ReviewItem, conversation
 from pytest_uaef.review.queue import ReviewQueue
 from pytest_uaef.settings import Settings
 from pytest_uaef.settings.project import CONFIG_NAME
-from pytest_uaef.yaml_text import parse_yaml
+from pytest_uaef.settings.sources import read_config
 
 # Every request carries every example, and one that is cut might lose what earned its level.
 LONGEST_EXAMPLE = 4000
@@ -61,7 +60,7 @@ def _settings_file(settings: Settings, new: Path) -> dict[str, Any]:
         return {}
     if new.parent.resolve() != current.parent.resolve():
         raise ReviewError(f"{new}: put it beside {current}, whose paths start at that folder.")
-    return parse_yaml(current.read_text(encoding="utf-8-sig"), current, error=ConfigError) or {}
+    return read_config(current)
 
 
 def _examples(

@@ -7,9 +7,8 @@ from typing import Any
 
 import yaml
 
-from pytest_uaef.files import write_whole
+from pytest_uaef.files import file_errors, write_whole
 from pytest_uaef.review.item import ReviewError
-from pytest_uaef.store.shelf import file_errors
 
 
 class _Dumper(yaml.SafeDumper):

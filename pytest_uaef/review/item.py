@@ -11,7 +11,7 @@ from pytest_uaef.metrics.scene import shown
 from pytest_uaef.metrics.steps import steps_of
 from pytest_uaef.models import AgentTrace, CaseKey, Model
 from pytest_uaef.models.dimensions import OVERALL
-from pytest_uaef.models.run import Share
+from pytest_uaef.models.numbers import Share
 
 Priority = Literal["high", "medium", "low"]
 PRIORITIES: tuple[Priority, ...] = get_args(Priority)

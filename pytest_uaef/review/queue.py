@@ -9,13 +9,11 @@ review/examples/METRIC/HASH each conversation that was given to the judge as an 
 import json
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
-from typing import Any, TypeVar
+from typing import Any
 from unicodedata import normalize
 from uuid import uuid4
 
-from pydantic import ValidationError
-
-from pytest_uaef.errors import StoreError, first_problem, suggest
+from pytest_uaef.errors import StoreError, suggest
 from pytest_uaef.metrics.steps import steps_of
 from pytest_uaef.models import EvaluationResult, Model, Rules, Run, digest, to_json, to_plain
 from pytest_uaef.review.item import (
@@ -30,9 +28,8 @@ from pytest_uaef.review.item import (
 )
 from pytest_uaef.review.triage import is_judged, missed, triage
 from pytest_uaef.store import Store
+from pytest_uaef.store.encoding import M
 from pytest_uaef.store.redaction import Privacy
-
-_M = TypeVar("_M", bound=Model)
 
 # A spreadsheet would read an id of digits alone, or one such as 12e345, as a number.
 _ID_MARK = "r"
@@ -203,7 +200,7 @@ class ReviewQueue:
             labels[label.item].append(label)
         return [ReviewItem(id=id, entries=own, labels=labels[id]) for id, own in entries.items()]
 
-    def _all(self, folder: str, model: type[_M], start: str = "") -> Iterator[_M]:
+    def _all(self, folder: str, model: type[M], start: str = "") -> Iterator[M]:
         """Nothing is rewritten, so each document is fetched only once."""
         for key in self.store.documents(f"review/{folder}/{start}"):
             if key not in self._known:
@@ -213,16 +210,11 @@ class ReviewQueue:
     def _write(self, key: str, model: Model) -> None:
         self.store.write_document(key, to_json(to_plain(model)))
 
-    def _read(self, key: str, model: type[_M]) -> _M:
-        text = self.store.read_document(key)
-        try:
-            return model.model_validate(json.loads(text or ""))
-        except (ValueError, RecursionError) as error:
-            problem = first_problem(error) if isinstance(error, ValidationError) else "not JSON"
-            raise StoreError(
-                f"{self.store}: {key} is {'missing' if text is None else f'damaged ({problem})'}. "
-                "Restore it from a backup, or remove the item's files."
-            ) from None
+    def _read(self, key: str, model: type[M]) -> M:
+        cure = "Restore it from a backup, or remove the item's files."
+        if (found := self.store.read_model(key, model, cure)) is None:
+            raise StoreError(f"{self.store}: {key} is missing. {cure}")
+        return found
 
 
 def _verdicts(result: EvaluationResult, rules: Rules) -> list[Verdict]:

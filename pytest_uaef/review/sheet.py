@@ -1,6 +1,5 @@
 """Items go out as the rows of a sheet, and come back with scores."""
 
-import json
 import re
 from collections.abc import Iterable, Iterator
 from itertools import pairwise
@@ -11,10 +10,10 @@ from pytest_uaef.datasets.columns import Columns, fold
 from pytest_uaef.datasets.files import read_rows
 from pytest_uaef.datasets.row import Row
 from pytest_uaef.errors import DatasetError
-from pytest_uaef.models import EvaluationResult, to_plain
+from pytest_uaef.files import file_errors
+from pytest_uaef.models import EvaluationResult, as_text, to_plain
 from pytest_uaef.review.item import Label, ReviewError, ReviewItem, conversation
 from pytest_uaef.review.queue import ReviewQueue
-from pytest_uaef.store.shelf import file_errors
 
 _NEEDED = ("item", "metric", "score")
 _READ = (*_NEEDED, "reviewer", "note")
@@ -60,7 +59,7 @@ def expected(result: EvaluationResult) -> str:
     """The ground truth, a field on each line."""
     stated = to_plain(result.ground_truth) or {}
     return "\n".join(
-        f"{name}: {value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)}"
+        f"{name}: {as_text(value)}"
         for name, value in stated.items()
         if name not in ("tags", "metadata")
     )

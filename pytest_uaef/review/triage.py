@@ -6,7 +6,8 @@ from typing import NamedTuple
 from pytest_uaef.engine.floors import missed_floors
 from pytest_uaef.metrics.registry import all_metrics
 from pytest_uaef.models import EvaluationResult, MetricScore, Rules, Run, Trial, digest
-from pytest_uaef.models.run import TOLERANCE, by_case
+from pytest_uaef.models.numbers import TOLERANCE
+from pytest_uaef.models.trial import by_case, minimums
 from pytest_uaef.review.item import LEVEL, Priority
 
 _MIDDLE = 0.5
@@ -28,7 +29,7 @@ def is_judged(score: MetricScore) -> bool:
 
 
 def missed(result: EvaluationResult, rules: Rules) -> dict[str, str]:
-    return missed_floors(result, {name: floor.minimum for name, floor in rules.floors.items()})
+    return missed_floors(result, minimums(rules.floors))
 
 
 def triage(run: Run, sample: int, seed: int) -> Iterator[Candidate]:

@@ -1,15 +1,15 @@
 """Which model judges, and how patiently it is called."""
 
 from typing import Annotated
-from urllib.parse import urlsplit
 
 from pydantic import Field, field_validator
 
 from pytest_uaef.models import Model
+from pytest_uaef.models.trace import Amount
+from pytest_uaef.urls import is_web_address
 
 DEFAULT_MODEL = "us.anthropic.claude-sonnet-4-6"
 
-Amount = Annotated[float, Field(ge=0, allow_inf_nan=False)]
 Seconds = Annotated[float, Field(gt=0, le=86_400)]
 
 
@@ -37,12 +37,7 @@ class JudgeSettings(ModelSettings):
     def _is_a_web_address(cls, url: str | None) -> str | None:
         if not url:
             return None
-        try:
-            parts = urlsplit(url.strip())
-            usable = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
-        except ValueError:  # Its message may repeat a password.
-            usable = False
-        if not usable:
+        if not is_web_address(url.strip()):
             raise ValueError("write a whole address, such as http://localhost:11434/v1")
         return url.strip()
 

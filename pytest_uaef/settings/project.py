@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from pytest_uaef.errors import ConfigError
+from pytest_uaef.files import read_text
 from pytest_uaef.settings.schema import DEFAULT_FOLDER
 
 CONFIG_NAME = "uaef_config.yaml"
@@ -41,8 +42,8 @@ def read_ini(path: Path) -> dict[str, Any]:
 
 
 def _pytest_section(path: Path) -> dict[str, Any] | None:
+    text = read_text(path, ConfigError)
     try:
-        text = path.read_text(encoding="utf-8-sig")
         if path.suffix == ".toml":
             data = tomllib.loads(text)
             section = data.get("tool", {}).get("pytest") or data.get("pytest")
@@ -52,6 +53,6 @@ def _pytest_section(path: Path) -> dict[str, Any] | None:
             parser.read_string(text)
             name = "tool:pytest" if path.suffix == ".cfg" else "pytest"
             section = dict(parser[name]) if name in parser else None
-    except (OSError, ValueError, configparser.Error) as error:
+    except (ValueError, configparser.Error) as error:
         raise ConfigError(f"{path}: cannot be read ({error}). Mend the file.") from None
     return {} if section is None and "pytest" in path.name else section

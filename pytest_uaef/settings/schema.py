@@ -10,14 +10,17 @@ from pydantic_core import to_jsonable_python
 from pytest_uaef.models import Model
 from pytest_uaef.models.comparison import Gate
 from pytest_uaef.models.dimensions import dimension_key
-from pytest_uaef.models.run import Share
+from pytest_uaef.models.numbers import Share
+from pytest_uaef.models.trace import Amount
 from pytest_uaef.settings.judge import InsightSettings, JudgeSettings, Seconds
 from pytest_uaef.settings.storage import EncryptionSettings, StorageSettings
 
 DEFAULT_FOLDER = ".uaef"
+AGENT_TIMEOUT = 120
+# Those that decide a comparison.
+GATE_SETTINGS = ("gate", "threshold", "metrics", "dimension_weights")
 
 Percent = Annotated[float, Field(ge=0, le=100)]
-Weight = Annotated[float, Field(ge=0, allow_inf_nan=False)]
 
 
 def _compiles(pattern: str) -> str:
@@ -77,15 +80,15 @@ class Settings(Model):
     fail_under: dict[str, Share] = Field(default_factory=dict)
     repeat: int | None = None
     metrics: dict[str, MetricSettings] = Field(default_factory=dict)
-    dimension_weights: dict[str, Weight] = Field(default_factory=dict)
+    dimension_weights: dict[str, Amount] = Field(default_factory=dict)
     tool_error_pattern: Pattern | None = None
 
     agent: str | None = Field(None, exclude=True)
-    agent_timeout: Seconds = 120
+    agent_timeout: Seconds = AGENT_TIMEOUT
     concurrency: int = Field(32, ge=1, le=1024)
     judge: str | None = None
     judge_cache: Literal["on", "only", "off"] = "on"
-    judge_budget: Weight | None = None
+    judge_budget: Amount | None = None
 
     keep_pii: bool = False
     pii_patterns: dict[str, str] = Field(default_factory=dict, exclude=True)

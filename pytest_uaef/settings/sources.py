@@ -1,7 +1,7 @@
 """Merging the sources of settings. A bad value is reported under the name that the user wrote."""
 
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from difflib import get_close_matches
 from functools import lru_cache
 from pathlib import Path
@@ -10,6 +10,7 @@ from typing import Any, NamedTuple, get_origin
 from pydantic import BaseModel, ValidationError
 
 from pytest_uaef.errors import ConfigError, first_problem, suggest
+from pytest_uaef.files import read_text
 from pytest_uaef.settings.project import CONFIG_NAME, find_project, read_ini
 from pytest_uaef.settings.schema import Settings
 from pytest_uaef.settings.storage import EncryptionSettings
@@ -97,15 +98,15 @@ def _cached_settings(cwd: Path, _variables: object) -> Settings:
     return load_settings(cwd=cwd)
 
 
-def _from_file(path: Path) -> list[_Entry]:
-    try:
-        text = path.read_text(encoding="utf-8-sig")
-    except (OSError, UnicodeError) as error:
-        raise ConfigError(f"{path}: cannot be read ({error}). Name a UTF-8 YAML file.") from None
-    data = parse_yaml(text, str(path), error=ConfigError) or {}
+def read_config(path: Path) -> dict[str, Any]:
+    data = parse_yaml(read_text(path, ConfigError), path, error=ConfigError) or {}
     if not isinstance(data, dict):
         raise ConfigError(f"{path}: expected lines of `setting: value`.")
-    return [_Entry(f"{path}: {key}", str(key), value, path.parent) for key, value in data.items()]
+    return data
+
+
+def _from_file(path: Path) -> list[_Entry]:
+    return [_Entry(f"{path}: {key}", key, v, path.parent) for key, v in read_config(path).items()]
 
 
 def _from_ini(ini: Mapping[str, Any], file_name: str, root: Path) -> Iterator[_Entry]:
@@ -170,10 +171,16 @@ def _path(entry: _Entry, name: object) -> str:
 
 def _pairs(entry: _Entry) -> dict[str, str]:
     text = entry.value if isinstance(entry.value, str) else ",".join(map(str, entry.value))
-    pairs = [item.partition("=") for item in text.replace("\n", ",").split(",") if item.strip()]
-    if not all(name.strip() and mean for name, _, mean in pairs):
-        raise ConfigError(f"{entry.place}: write METRIC=MEAN, such as tool_trajectory=0.8.")
-    return {name.strip(): mean.strip() for name, _, mean in pairs}
+    items = filter(str.strip, text.replace("\n", ",").split(","))
+    return read_pairs(items, f"{entry.place}: write METRIC=MEAN, such as tool_trajectory=0.8.")
+
+
+def read_pairs(texts: Iterable[str], complaint: str) -> dict[str, str]:
+    """Texts of the form NAME=VALUE."""
+    pairs = [(name.strip(), value.strip()) for name, _, value in (t.partition("=") for t in texts)]
+    if not all(map(all, pairs)):
+        raise ConfigError(complaint)
+    return dict(pairs)
 
 
 def _section(annotation: Any) -> type[BaseModel] | None:

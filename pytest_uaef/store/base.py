@@ -1,5 +1,6 @@
-"""What every store can do, and how a reference finds a run in one."""
+"""What every store can do."""
 
+import json
 import os
 import re
 import shlex
@@ -7,34 +8,21 @@ import tempfile
 from abc import ABC, abstractmethod
 from collections.abc import Iterable
 from pathlib import Path
-from typing import NamedTuple
+
+from pydantic import ValidationError
 
 from pytest_uaef.cipher import Cipher
-from pytest_uaef.errors import RunNotFoundError, StoreError, suggest
+from pytest_uaef.errors import DamagedError, RunNotFoundError, StoreError, first_problem
 from pytest_uaef.files import keep_out_of_git
 from pytest_uaef.models import Run, RunHeader
 from pytest_uaef.settings import Settings
 from pytest_uaef.store.documents import Documents
+from pytest_uaef.store.encoding import M
 from pytest_uaef.store.export import read_export
 from pytest_uaef.store.folder import HEADER, RunFolder
-from pytest_uaef.store.git import commit_of
 from pytest_uaef.store.growing import is_growing, snapshot
+from pytest_uaef.store.listing import Listing
 from pytest_uaef.store.names import REFERENCES, is_chosen, safe_name, safely_named
-
-
-class Listing(NamedTuple):
-    """`runs` has the newest first. `damaged` holds, by name, the error of each unreadable one."""
-
-    runs: list[RunHeader]
-    damaged: dict[str, StoreError]
-
-    @classmethod
-    def of(cls, runs: Iterable[RunHeader], damaged: dict[str, StoreError]) -> "Listing":
-        return cls(sorted(runs, key=lambda run: run.created_at, reverse=True), damaged)
-
-    @property
-    def names(self) -> set[str]:
-        return {*(run.name for run in self.runs), *self.damaged}
 
 
 class Store(ABC):
@@ -89,6 +77,17 @@ class Store(ABC):
             run = snapshot(run)
             self.put(run, run.name)
         self._mark(run)
+
+    def baselines(self, runs: Iterable[RunHeader]) -> tuple[set[str], list[StoreError]]:
+        """The ids of the baselines of these runs' experiments, and the marks that are damaged."""
+        marked, errors = set(), []
+        for experiment in sorted({run.experiment for run in runs}):
+            try:
+                if header := self.marked(experiment):
+                    marked.add(header.id)
+            except StoreError as error:
+                errors.append(error)
+        return marked, errors
 
     def save(self, run: Run) -> None:
         """Store a finished run, under the name in the settings or else the next free one.
@@ -163,6 +162,16 @@ class Store(ABC):
             return None
         return self._cipher.opened(data.decode(errors="replace"), f"The document {key}")
 
+    def read_model(self, key: str, model: type[M], cure: str) -> M | None:
+        """A document that holds a model's JSON. `cure` is for one that is damaged."""
+        if (text := self.read_document(key)) is None:
+            return None
+        try:
+            return model.model_validate(json.loads(text))
+        except (ValueError, RecursionError) as error:
+            problem = first_problem(error) if isinstance(error, ValidationError) else "not JSON"
+            raise DamagedError(f"{self}: {key} is damaged ({problem}). {cure}") from None
+
     def documents(self, prefix: str = "") -> list[str]:
         """The keys that start with `prefix`, sorted."""
         return self._documents.keys(prefix)
@@ -210,48 +219,7 @@ class Store(ABC):
                 f"The experiment {experiment!r} has no baseline in {self}. "
                 "Mark one with --uaef-set-baseline, or with `uaef baseline RUN`."
             )
-        runs, damaged = self.listing()
-        if ref == "latest" or ref.startswith("git:"):
-            # The unreadable one may be the newest, and an older one is another answer.
-            for error in damaged.values():
-                raise error
-            complete = [r for r in runs if r.experiment == experiment and r.status == "complete"]
-            # Results that were added one by one are `latest` only for want of a finished run.
-            return self._newest(ref, sorted(complete, key=is_growing))
-        matches = [run for run in runs if ref in (run.name, run.id)]
-        if not matches:
-            hashed = safe_name(ref, self.settings)
-            matches = [run for run in runs if run.name == hashed]
-        if len(matches) > 1:
-            ids = " and ".join(run.id for run in matches)
-            raise StoreError(f"Several runs in {self} are named {ref!r}. Use an id: {ids}.")
-        if matches:
-            return matches[0]
-        if ref in damaged:
-            raise damaged[ref]
-        names = [run.name for run in runs]
-        hint = suggest(ref, ["baseline", "latest", *names]) if names else "It holds no runs yet."
-        raise RunNotFoundError(
-            f"No run or file is named {ref!r} in {self}. {hint} `uaef runs` lists them."
-        )
-
-    def _newest(self, ref: str, runs: list[RunHeader]) -> RunHeader:
-        wanted = "complete run"
-        if ref != "latest":
-            commit = commit_of(self.settings.root, ref.removeprefix("git:"))
-            if commit is None:
-                raise RunNotFoundError(
-                    f"{ref}: git knows no such revision in {self.settings.root}. "
-                    "In a shallow clone, fetch it first."
-                )
-            runs = [run for run in runs if run.git_commit == commit and not run.git_dirty]
-            wanted += f" of commit {commit[:10]} without uncommitted changes"
-        if not runs:
-            raise RunNotFoundError(
-                f"{ref}: the experiment {self.settings.experiment!r} has no {wanted} in {self}. "
-                "Make one by running pytest, or pick another from `uaef runs`."
-            )
-        return runs[0]
+        return self.listing().find(ref, self.settings, self)
 
 
 def _exists(path: Path) -> bool:

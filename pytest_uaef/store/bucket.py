@@ -9,7 +9,7 @@ from tempfile import SpooledTemporaryFile, gettempdir
 from typing import IO, Any
 
 from pytest_uaef import aws
-from pytest_uaef.store.shelf import file_errors
+from pytest_uaef.files import file_errors
 
 TEMPLATE = Path(__file__).with_name("cloudformation.yaml")
 
@@ -56,12 +56,12 @@ class Bucket:
     @cached_property
     def _s3(self) -> Any:
         with aws.explained("S3", {}):
-            return aws.storage_client("s3", self._region)
+            return aws.shared_client("s3", self._region)
 
     @cached_property
     def _owner(self) -> str:
         with aws.explained("The AWS store needs credentials", {}):
-            return _account_of(aws.storage_client("sts", self._region))
+            return _account_of(aws.shared_client("sts", self._region))
 
     @property
     def name(self) -> str:

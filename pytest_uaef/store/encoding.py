@@ -1,13 +1,11 @@
 """The stored format's version, and reading stored JSON with errors that name the place."""
 
 import json
-from collections.abc import Iterable
-from dataclasses import asdict
-from typing import Any, TypeVar, cast
+from typing import Any, TypeVar
 
 from pydantic import ValidationError
 
-from pytest_uaef.errors import StoreError, first_problem
+from pytest_uaef.errors import DamagedError, StoreError, first_problem
 from pytest_uaef.models import (
     Model,
     RunHeader,
@@ -26,7 +24,7 @@ def plain_header(run: RunHeader) -> dict[str, Any]:
 
 
 def damaged(place: object, problem: str) -> StoreError:
-    return StoreError(
+    return DamagedError(
         f"{place}: this stored run is damaged ({problem}). "
         "Restore it from version control or a backup, or remove it and use another run."
     )
@@ -57,10 +55,3 @@ def versioned(data: Any, place: object) -> dict[str, Any]:
             "Upgrade pytest-uaef."
         )
     return {key: value for key, value in data.items() if key != "format"}
-
-
-def summed_usage(runs: Iterable[RunHeader]) -> dict[str, Any]:
-    from pytest_uaef.judge import JudgeUsage  # Reading a run should not load the judge.
-
-    used = [JudgeUsage(**cast(Any, run.judge_usage)) for run in runs if run.judge_usage]
-    return asdict(sum(used, JudgeUsage())) if used else {}

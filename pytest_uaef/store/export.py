@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from pytest_uaef.errors import StoreError
+from pytest_uaef.files import file_errors
 from pytest_uaef.models import Model, Run, to_json, to_plain
 from pytest_uaef.settings import Settings
 from pytest_uaef.store.encoding import damaged, parse, plain_header, validated, versioned
@@ -71,10 +72,8 @@ def _without_results(data: dict[str, Any], name: str, place: object) -> Run:
 
 def read_export(path: Path, settings: Settings) -> Run:
     """An exported run. A file with only a name and `average_scores` is a run without trials."""
-    try:
+    with file_errors(path, "read"):
         data = versioned(parse(path.read_bytes(), path), path)
-    except OSError as error:
-        raise StoreError(f"{path}: cannot be read ({error.strerror}).") from None
     if "average_scores" not in data:
         raise StoreError(f"{path} is not a run. Make one with `uaef export` or --uaef-report.")
     results = data.pop("results", [])

@@ -21,16 +21,9 @@ from pydantic import Field
 
 from pytest_uaef.models import Model, Rules, Run, RunHeader, Trial, digest, to_json, to_plain
 from pytest_uaef.models.dimensions import OVERALL
+from pytest_uaef.models.judge_usage import summed_usage
 from pytest_uaef.settings import Settings
-from pytest_uaef.store.encoding import (
-    M,
-    damaged,
-    parse,
-    plain_header,
-    summed_usage,
-    validated,
-    versioned,
-)
+from pytest_uaef.store.encoding import M, damaged, parse, plain_header, validated, versioned
 from pytest_uaef.store.results import assemble
 from pytest_uaef.store.shelf import Shelf, Spans, existing
 from pytest_uaef.store.storable import Storable
@@ -217,7 +210,7 @@ class Addition:
         header.experiment_objective = added.experiment_objective or header.experiment_objective
         header.agent_design = header.agent_design.merged(added.agent_design)
         header.redacted = dict(Counter(header.redacted) + Counter(added.redacted))
-        header.judge_usage = summed_usage([header, added])
+        header.judge_usage = summed_usage([header.judge_usage, added.judge_usage])
         # One unredacted part makes the whole so.
         kept = {"keep_pii": True} if header.settings.get("keep_pii") else {}
         header.settings = added.settings | kept

@@ -8,21 +8,21 @@ baselines/EXPERIMENT.txt    which of those is the experiment's baseline
 
 import shutil
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
 from pathlib import Path
 from urllib.parse import unquote
 
 from pytest_uaef.errors import StoreError
-from pytest_uaef.files import keep_out_of_git, write_whole
+from pytest_uaef.files import file_errors, keep_out_of_git, locked, write_whole
 from pytest_uaef.models import Run, RunHeader
 from pytest_uaef.settings import Settings
-from pytest_uaef.store.base import Listing, Store
+from pytest_uaef.store.base import Store
 from pytest_uaef.store.documents import Documents, file_name
 from pytest_uaef.store.encoding import damaged
 from pytest_uaef.store.folder import HEADER, RunFolder
 from pytest_uaef.store.growing import Addition, Experiment, Ledger, growing_id, is_growing
+from pytest_uaef.store.listing import Listing
 from pytest_uaef.store.names import free_names
-from pytest_uaef.store.shelf import FolderShelf, file_errors
+from pytest_uaef.store.shelf import FolderShelf
 
 _OWN_FOLDERS = ("runs", "baselines", "experiments", "cache", "documents")
 
@@ -34,20 +34,6 @@ def _has_its_own_folder(path: str) -> bool:
 
 def _file_name(name: str) -> str:
     return file_name(name, plain="")  # A committed baseline must check out on any system.
-
-
-@contextmanager
-def _locked(path: Path) -> Iterator[None]:
-    """SQLite's lock holds across threads and processes on every system, and a kill releases it."""
-    import sqlite3
-
-    try:
-        with closing(sqlite3.connect(path, timeout=120)) as database:
-            database.execute("PRAGMA journal_mode = OFF")
-            database.execute("BEGIN EXCLUSIVE")
-            yield
-    except sqlite3.Error as error:
-        raise StoreError(f"{path}: the lock cannot be taken ({error}).") from None
 
 
 class LocalStore(Store):
@@ -143,9 +129,7 @@ class LocalStore(Store):
     def _append(self, run: Run, key: str) -> RunHeader:
         experiment = self._experiment(growing_id(run.experiment))
         addition = Addition(experiment, run, key, self.settings)
-        with file_errors(self._experiments):
-            keep_out_of_git(self._experiments)
-        with _locked(self._experiments / ".lock"):
+        with locked(self._experiments / ".lock"):
             ledger = experiment.ledger() or Ledger.start(
                 next(self._free_names(run.experiment)), run
             )
@@ -155,7 +139,7 @@ class LocalStore(Store):
 
     def delete(self, header: RunHeader) -> bool:
         if is_growing(header):
-            with _locked(self._experiments / ".lock"):
+            with locked(self._experiments / ".lock"):
                 self._experiment(header.id).delete()
             return True
         path, marked = self._folders[header.id].path, self._marked_path(header.experiment)

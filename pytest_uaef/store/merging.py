@@ -7,8 +7,8 @@ from typing import Any, cast
 
 from pytest_uaef.errors import StoreError
 from pytest_uaef.models import AgentDesign, CaseKey, Run
+from pytest_uaef.models.judge_usage import summed_usage
 from pytest_uaef.settings import Settings
-from pytest_uaef.store.encoding import summed_usage
 from pytest_uaef.store.results import StoredResults, assemble
 
 # The settings that decide what is scored, and how.
@@ -33,7 +33,7 @@ def merged(parts: Sequence[tuple[str, Run]], settings: Settings) -> Run:
         git_dirty=any(each.git_dirty for each in runs) or first.git_dirty,
         datasets=sorted({name for each in runs for name in each.datasets}),
         redacted=dict(sorted(sum((Counter(r.redacted) for r in runs), Counter[str]()).items())),
-        judge_usage=summed_usage(runs),
+        judge_usage=summed_usage(each.judge_usage for each in runs),
         agent_design=reduce(AgentDesign.merged, (each.agent_design for each in runs)),
         settings=first.settings | {"keep_pii": any(r.settings.get("keep_pii") for r in runs)},
         rules={key: rules for each in runs for key, rules in each.rules.items()},

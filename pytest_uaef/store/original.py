@@ -1,20 +1,19 @@
 """Experiments that AWS's UAEF wrote. With no traces and no case ids, they hold no trials."""
 
-from collections import defaultdict
-from collections.abc import Callable, Iterable
-from datetime import UTC, datetime
+from collections.abc import Callable
 from functools import cache
 from typing import Any
 
-from pytest_uaef.models import EvaluationResult, Run, RunHeader, to_json
+from pytest_uaef.models import Run, RunHeader, to_json
 from pytest_uaef.models.dimensions import dimension_key
-from pytest_uaef.models.run import mean
+from pytest_uaef.models.numbers import averaged
 from pytest_uaef.settings import Settings
 from pytest_uaef.store.encoding import damaged, parse, validated
 from pytest_uaef.store.names import safe_name
 from pytest_uaef.store.redaction import Privacy
 from pytest_uaef.store.results import StoredResults
 from pytest_uaef.store.table import KEY, Row
+from pytest_uaef.times import moment
 
 _LONG_AGO = "1970-01-01"
 
@@ -25,21 +24,19 @@ def experiment_of(row: Row, settings: Settings) -> str:
 
 def original_header(row: Row, place: str, settings: Settings) -> RunHeader:
     """A column that is absent or null is no damage, which would stop `latest` for everybody."""
-    try:
-        created = datetime.fromisoformat(
-            row.get("created_at") or row.get("updated_at") or _LONG_AGO
-        )
-        averages = {k: v for k, v in (row.get("average_scores") or {}).items() if v is not None}
-    except (AttributeError, TypeError, ValueError):
-        raise damaged(place, "created_at is not a time, or average_scores not a map") from None
+    created = moment(row.get("created_at") or row.get("updated_at") or _LONG_AGO)
+    stated = row.get("average_scores") or {}
+    if created is None or not isinstance(stated, dict):
+        raise damaged(place, "created_at is not a time, or average_scores not a map")
+    averages = {name: score for name, score in stated.items() if score is not None}
     name = experiment_of(row, settings)
     fields = {
         "id": row[KEY],
         "name": name,
         "experiment": name,
         "experiment_objective": Privacy(settings).value(row.get("experiment_objective") or None),
-        # UAEF writes UTC without saying so, and an overall score of 0 for none.
-        "created_at": created if created.tzinfo else created.replace(tzinfo=UTC),
+        "created_at": created,
+        # UAEF writes an overall score of 0 for none.
         "overall_average_score": row.get("overall_average_score") if averages else None,
         "evaluation_count": row.get("evaluation_count") or 0,
         "average_scores": averages,
@@ -63,17 +60,9 @@ def original_run(
     results = StoredResults(line, list(range(header.evaluation_count)), place, settings)
     run = Run(**dict(header), results=results)
     if not run.average_scores:
-        run.average_scores = _averages(results)
+        means = averaged({name: s.score for name, s in each.scores.items()} for each in results)
+        run.average_scores = dict(sorted(means.items()))
     return run
-
-
-def _averages(results: Iterable[EvaluationResult]) -> dict[str, float]:
-    columns = defaultdict(list)
-    for result in results:
-        for name, each in result.scores.items():
-            if each.score is not None:
-                columns[name].append(each.score)
-    return {name: mean(scores) for name, scores in sorted(columns.items())}
 
 
 def _result(evaluation: dict[str, Any]) -> dict[str, Any]:

@@ -3,16 +3,22 @@
 from collections import Counter
 from collections.abc import Callable
 from functools import lru_cache
-from typing import Any
+from typing import Any, TypeVar
 
 from pytest_uaef.models import (
+    AgentDesign,
     EvaluationResult,
+    RunHeader,
     Trial,
     to_json,
     to_plain,
 )
 from pytest_uaef.privacy import Redactor, safe_id
 from pytest_uaef.settings import Settings
+
+R = TypeVar("R", bound=RunHeader)
+
+_FREE_TEXT = ("experiment_objective", "status_reason", "failures", "agent_design", "settings")
 
 
 class Privacy:
@@ -43,6 +49,16 @@ class Privacy:
         line = to_json(ids | redactor.redact(plain))
         self.counts.update(redactor.counts)
         return line, redactor.redact
+
+    def design(self, design: AgentDesign) -> AgentDesign:
+        return AgentDesign(**self.value(design))
+
+    def header(self, run: R) -> R:
+        """A copy of a run that was made with its personal data. Only its own fields change."""
+        texts = self.value({name: getattr(run, name) for name in _FREE_TEXT})
+        texts["agent_design"] = AgentDesign(**texts["agent_design"])
+        texts["settings"]["keep_pii"] = not self._on
+        return run.model_copy(update=texts | {"datasets": list(map(self.id, run.datasets))})
 
     def trial(self, trial: Trial) -> Trial:
         test, case_id = self.id(trial.test), self.id(trial.case_id)

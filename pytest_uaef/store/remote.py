@@ -13,12 +13,13 @@ from collections import Counter
 from pytest_uaef.errors import RunNotFoundError, StoreError
 from pytest_uaef.models import Run, RunHeader
 from pytest_uaef.settings import Settings
-from pytest_uaef.store.base import Listing, Store
+from pytest_uaef.store.base import Store
 from pytest_uaef.store.bucket import Bucket
 from pytest_uaef.store.documents import Documents, file_name
 from pytest_uaef.store.encoding import damaged, validated
 from pytest_uaef.store.export import Layout, indexed, read_indexed
 from pytest_uaef.store.growing import Addition, Experiment, Ledger, growing_id, is_growing
+from pytest_uaef.store.listing import Listing
 from pytest_uaef.store.names import free_names
 from pytest_uaef.store.original import experiment_of, original_header, original_run
 from pytest_uaef.store.shelf import existing

@@ -2,13 +2,11 @@
 
 import os
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
 from functools import lru_cache
 from pathlib import Path
 from typing import Protocol
 
-from pytest_uaef.errors import StoreError
-from pytest_uaef.files import keep_out_of_git, write_whole
+from pytest_uaef.files import file_errors, keep_out_of_git, write_whole
 from pytest_uaef.store.encoding import damaged
 
 _BLOCK = 1 << 19
@@ -47,14 +45,6 @@ class Spans:
         blocks = range(start // _BLOCK, (end - 1) // _BLOCK + 1)
         parts = (self._block(key, n)[max(start - n * _BLOCK, 0) : end - n * _BLOCK] for n in blocks)
         return b"".join(parts)
-
-
-@contextmanager
-def file_errors(place: object, action: str = "written") -> Iterator[None]:
-    try:
-        yield
-    except OSError as error:
-        raise StoreError(f"{place} cannot be {action} ({error.strerror or error}).") from None
 
 
 class FolderShelf:

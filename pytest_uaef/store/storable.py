@@ -17,7 +17,6 @@ from pytest_uaef.store.results import StoredResults
 OTHER_TEST_FAILED = "its own session failed, through a test that is not shown here"
 
 _LEFT_OUT = "[left out, as traces are encrypted]"
-_FREE_TEXT = ("experiment_objective", "status_reason", "failures", "agent_design", "settings")
 
 
 def without_quotes(header: RunHeader) -> RunHeader:
@@ -37,7 +36,7 @@ def without_error(trial: Trial) -> Trial:
     return trial.model_copy(update={"error": _LEFT_OUT}) if trial.error else trial
 
 
-def is_exposed(run: Run, settings: Settings) -> bool:
+def is_exposed(run: RunHeader, settings: Settings) -> bool:
     """A run that was stored with its personal data must not pass it on unasked."""
     return bool(run.settings.get("keep_pii")) and not settings.keep_pii
 
@@ -73,10 +72,9 @@ class Storable:
         self.results = (line if is_sealed(line) else cipher.seal(line) for line in lines)
         fields = {name: getattr(run, name) for name in RunHeader.model_fields}
         fields["redacted"] = dict(sorted(privacy.counts.items())) or run.redacted
-        if is_exposed(run, settings):
-            fields |= privacy.value({name: fields[name] for name in _FREE_TEXT})
-            fields["settings"]["keep_pii"] = False
         self.header = RunHeader(**fields)
+        if is_exposed(run, settings):
+            self.header = privacy.header(self.header)
         if cipher.on:
             self.header = without_quotes(self.header)
             self.trials = list(map(without_error, self.trials))

@@ -64,7 +64,7 @@ class Table:
     @cached_property
     def _dynamodb(self) -> Any:
         with aws.explained("DynamoDB", {}):
-            return aws.storage_client("dynamodb", self._region)
+            return aws.shared_client("dynamodb", self._region)
 
     def _call(self, operation: str, **arguments: Any) -> Any:
         """None if its condition does not hold."""

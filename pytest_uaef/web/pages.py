@@ -1,4 +1,4 @@
-"""Drawing a page with the report's templates and our own."""
+"""What every page needs: its templates, its paging and the fields that were sent."""
 
 from collections.abc import Sequence
 from functools import cache
@@ -57,3 +57,8 @@ def has_words(search: str, *texts: str) -> bool:
     """Whether the texts, as they are shown, hold every word of the search."""
     shown = printable(" ".join(texts)).casefold()
     return all(word in shown for word in search.casefold().split())
+
+
+def form_field(name: str) -> str | None:
+    """A browser sends each line break of a text area as CRLF."""
+    return request.form.get(name, "").replace("\r\n", "\n").strip() or None

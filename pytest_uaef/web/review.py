@@ -15,23 +15,19 @@ from pytest_uaef.errors import UaefError
 from pytest_uaef.models import Rules
 from pytest_uaef.models.dimensions import OVERALL
 from pytest_uaef.report.case_view import Side, case_view
-from pytest_uaef.report.text import some
 from pytest_uaef.review import ReviewError, ReviewItem
-from pytest_uaef.review.cases import append_case, case_of, placeholders
+from pytest_uaef.review.appending import append_case
+from pytest_uaef.review.cases import case_of, placeholders
 from pytest_uaef.review.sheet import expected, read_score
-from pytest_uaef.web.pages import Page, paged, render
+from pytest_uaef.web.pages import Page, form_field, paged, render
 from pytest_uaef.web.workspace import workspace
+from pytest_uaef.wording import some
 
 routes = Blueprint("review", __name__, url_prefix="/review")
 
 
-def _field(name: str) -> str | None:
-    """A browser sends each line break of a text area as CRLF."""
-    return request.form.get(name, "").replace("\r\n", "\n").strip() or None
-
-
 def _view() -> dict[str, Any]:
-    reviewer = _field("reviewer") or request.args.get("reviewer", "").strip()
+    reviewer = form_field("reviewer") or request.args.get("reviewer", "").strip()
     return {"reviewer": reviewer or None, "blind": request.args.get("blind") or None}
 
 
@@ -55,7 +51,7 @@ def queue() -> Page:
 
 @routes.post("/runs/<run_id>")
 def add(run_id: str) -> Response:
-    if not (sample := _field("sample") or "0").isdecimal() or len(sample) > 9:
+    if not (sample := form_field("sample") or "0").isdecimal() or len(sample) > 9:
         raise ReviewError("The sample must be a whole number, such as 30.")
     added = workspace().queue.add_run(workspace().load(run_id), sample=int(sample))
     return redirect(url_for(".queue", queued=len(added)), 303)
@@ -93,7 +89,7 @@ def label(item_id: str) -> Page | Response:
             for name, text in request.form.items()
             if name.startswith("score-") and text
         }
-        reviewer, note = _field("reviewer") or "", _field("note") or ""
+        reviewer, note = form_field("reviewer") or "", form_field("note") or ""
         saved = workspace().queue.label(item_id, reviewer, scores, note)
     except UaefError as error:
         return item(item_id, str(error))
@@ -111,10 +107,10 @@ def case(item_id: str) -> Page | Response:
         made = case_of(
             queue,
             found,
-            id=_field("case_id"),
-            expected_output=_field("expected_output"),
-            expected_calls=_field("expected_calls"),
-            accept=bool(_field("accept")),
+            id=form_field("case_id"),
+            expected_output=form_field("expected_output"),
+            expected_calls=form_field("expected_calls"),
+            accept=bool(form_field("accept")),
         )
         with TemporaryDirectory() as folder:
             append_case(path := Path(folder, "case.yaml"), made)

@@ -1,23 +1,18 @@
 """The work of a run that the page started. An agent's answers are kept, however it ends."""
 
 from collections.abc import Sequence
-from contextlib import AbstractContextManager
-from datetime import datetime
 from functools import partial
 from typing import Any, NamedTuple
 
-from pytest_uaef import hooks
 from pytest_uaef.adapters import AdapterSpec
-from pytest_uaef.agents.base import Agent, Ask
+from pytest_uaef.agents.base import Agent
 from pytest_uaef.engine.samples import Sample, answered
 from pytest_uaef.errors import StoreError, describe_exception
-from pytest_uaef.models import AgentTrace, Case, Run
+from pytest_uaef.models import Case, Run
 from pytest_uaef.report.batch import Batch
-from pytest_uaef.report.text import some
 from pytest_uaef.store.redaction import Privacy
 from pytest_uaef.web.jobs import Job, StoppedError
-
-_NOT_ASKED = describe_exception(StoppedError())
+from pytest_uaef.wording import some
 
 
 class Asking(NamedTuple):
@@ -51,9 +46,8 @@ class Work(NamedTuple):
         return _stored(self.batch, run, job)
 
     def _answers(self, asking: Asking, job: Job) -> list[Sample]:
-        agent, progress = _UntilStopped(asking.agent, job), partial(job.tell, "Asking the agent")
-        samples = answered(agent, asking.cases, asking.adapter, self.batch.scorer, progress)
-        return [each for each in samples if not (job.stopping and each.trace.error == _NOT_ASKED)]
+        progress = partial(job.tell, "Asking the agent")
+        return answered(*asking, self.batch.scorer, progress, lambda: job.stopping)
 
     def _keep(self, samples: list[Sample], reason: str, job: Job) -> str:
         """Store the answers with the scores that cost nothing, and compare them with nothing."""
@@ -72,25 +66,7 @@ class Work(NamedTuple):
 def _stored(batch: Batch, run: Run, job: Job) -> str:
     job.tell("Storing", 0, 0)
     conclusion = batch.conclude(run)
-    hooks.installed().pytest_uaef_run_finished(run=run, comparison=conclusion.comparison)
+    conclusion.announce()
     if conclusion.trouble:
         raise StoreError(conclusion.trouble)
     return run.id
-
-
-class _UntilStopped(Agent):
-    """Once the job is stopping it opens no conversation. Those under way run to their end."""
-
-    def __init__(self, agent: Agent, job: Job) -> None:
-        self._agent, self._job = agent, job
-
-    def conversation(self, session_id: str) -> AbstractContextManager[Ask]:
-        if self._job.stopping:
-            raise StoppedError
-        return self._agent.conversation(session_id)
-
-    def recorded(self, session_id: str, since: datetime, turns: int) -> AgentTrace | None:
-        return self._agent.recorded(session_id, since, turns)
-
-    def without_secrets(self, error: str) -> str:
-        return self._agent.without_secrets(error)

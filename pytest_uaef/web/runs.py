@@ -6,9 +6,10 @@ from typing import Any
 from flask import Blueprint, abort, redirect, request, url_for
 from werkzeug import Response
 
-from pytest_uaef.models import AgentDesign, CaseKey, RunHeader, digest
+from pytest_uaef.models import CaseKey, RunHeader, digest
 from pytest_uaef.report.text import printable
 from pytest_uaef.store.redaction import Privacy
+from pytest_uaef.store.storable import is_exposed
 from pytest_uaef.web.pages import Page, has_words, paged, render
 from pytest_uaef.web.workspace import NO_BASELINE, Opened, workspace
 
@@ -27,7 +28,7 @@ def listing(problem: str | None = None) -> Page:
     stored, damaged = space.refresh()
     runs = list(map(_redacted, stored))
     shown = paged(list(filter(_is_wanted, runs)))
-    marked, errors = space.baselines(shown.items)
+    marked, errors = space.store.baselines(shown.items)
     choices = {
         name: sorted({printable(value) for run in runs for value in values(run)})
         for name, values in _FILTERS.items()
@@ -48,12 +49,8 @@ def listing(problem: str | None = None) -> Page:
 
 def _redacted(run: RunHeader) -> RunHeader:
     """As in a report, what was stored with its personal data is shown without."""
-    if not run.settings.get("keep_pii"):
-        return run
-    privacy = Privacy(workspace().settings)
-    design = AgentDesign(**privacy.value(run.agent_design))
-    datasets = list(map(privacy.id, run.datasets))
-    return run.model_copy(update={"agent_design": design, "datasets": datasets})
+    settings = workspace().settings
+    return Privacy(settings).header(run) if is_exposed(run, settings) else run
 
 
 def _is_wanted(run: RunHeader) -> bool:
@@ -105,7 +102,7 @@ def section(run_id: str, name: str) -> Page:
     opened = space.opened(run_id, _baseline(), fresh=name == "overview")
     if name == "overview":
         others = [run for run in space.listing.runs if run.id != run_id]
-        marked, _ = space.baselines([opened.report.run])
+        marked, _ = space.store.baselines([opened.report.run])
         return _run_page(
             "ui/overview.html", opened, name, others=others, marked=marked, no_baseline=NO_BASELINE
         )

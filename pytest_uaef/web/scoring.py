@@ -12,17 +12,16 @@ from werkzeug.exceptions import RequestEntityTooLarge
 from pytest_uaef.adapters import resolve_adapter
 from pytest_uaef.adapters.registry import BUILT_IN
 from pytest_uaef.agents import as_agent
+from pytest_uaef.agents.conversation import check_inputs
 from pytest_uaef.datasets import load_dataset
 from pytest_uaef.engine.samples import Sample, paired, recorded_in
 from pytest_uaef.errors import ConfigError, DatasetError, UaefError
-from pytest_uaef.metrics import Metric
-from pytest_uaef.metrics.registry import all_metrics
+from pytest_uaef.metrics.registry import all_metrics, by_dimension
 from pytest_uaef.models import Case
-from pytest_uaef.models.dimensions import DIMENSIONS
 from pytest_uaef.report.batch import Batch, untraced
 from pytest_uaef.settings import load_settings
 from pytest_uaef.web.jobs import Job
-from pytest_uaef.web.pages import Page, render
+from pytest_uaef.web.pages import Page, form_field, render
 from pytest_uaef.web.running import Asking, Work
 from pytest_uaef.web.uploads import LIMITS, Upload, saved, with_uploaded_traces
 from pytest_uaef.web.workspace import without_side_effects, workspace
@@ -47,10 +46,7 @@ def _baselines() -> dict[str, str]:
 @routes.get("/score")
 def form(kept: "MultiDict[str, str] | None" = None, problem: str | None = None) -> Page:
     settings = workspace().settings
-    metrics: dict[str, list[Metric]] = {key: [] for key in DIMENSIONS}
-    for each in all_metrics().values():
-        if not each.extra or each.extra.installed():
-            metrics.setdefault(each.dimension, []).append(each)
+    metrics = by_dimension(each for each in all_metrics().values() if each.is_available)
     return render(
         "ui/score.html",
         400 if problem else 200,
@@ -75,7 +71,7 @@ def start() -> Page | Response:
         with saved(*fields) as (datasets, traces):
             dataset = datasets[0].name if datasets else None
             cases = _cases(datasets[0]) if datasets else []
-            live = _field("agent")
+            live = form_field("agent")
             source = _live(batch, cases, traces) if live else _recorded(cases, traces, dataset)
     except RequestEntityTooLarge:
         cure = "Split it, or use `uaef score`."
@@ -86,12 +82,8 @@ def start() -> Page | Response:
     return redirect(url_for(".progress", job_id=job.id), 303)
 
 
-def _field(name: str) -> str | None:
-    return request.form.get(name, "").strip() or None
-
-
 def _given() -> dict[str, Any]:
-    typed = {name: text for name in ("run", "experiment", "judge") if (text := _field(name))}
+    typed = {name: text for name in ("run", "experiment", "judge") if (text := form_field(name))}
     return {**workspace().given, **typed}
 
 
@@ -102,7 +94,7 @@ def _batch(given: dict[str, Any]) -> Batch:
     settings.baseline = baseline or None
     metrics, floors = request.form.getlist("metric"), {}
     for name in metrics:
-        if text := _field(f"floor-{name}"):
+        if text := form_field(f"floor-{name}"):
             try:
                 floors[name] = float(text)
             except ValueError:
@@ -111,23 +103,23 @@ def _batch(given: dict[str, Any]) -> Batch:
 
 
 def _cases(dataset: Upload) -> list[Case]:
-    columns = {name: text for name in _COLUMNS if (text := _field(f"column-{name}"))}
-    return load_dataset(dataset.path, columns, _field("sheet"))
+    columns = {name: text for name in _COLUMNS if (text := form_field(f"column-{name}"))}
+    return load_dataset(dataset.path, columns, form_field("sheet"))
 
 
 def _live(batch: Batch, cases: Sequence[Case], traces: Sequence[Upload]) -> Asking:
-    agent = as_agent(_field("agent"), batch.settings)
+    agent = as_agent(form_field("agent"), batch.settings)
     if traces:
         raise ConfigError("Give either traces or an agent, not both.")
     if not cases:
         raise ConfigError("An agent needs questions. Choose a dataset.")
-    for case in (case for case in cases if None in case.inputs):
-        raise DatasetError(f"The case {case.id!r} has no input to send to the agent. Give it one.")
-    return Asking(agent, cases, resolve_adapter(_field("adapter")))
+    for case in cases:
+        check_inputs(case)
+    return Asking(agent, cases, resolve_adapter(form_field("adapter")))
 
 
 def _recorded(cases: Sequence[Case], traces: Sequence[Upload], dataset: str | None) -> list[Sample]:
-    adapter = resolve_adapter(_field("adapter"))
+    adapter = resolve_adapter(form_field("adapter"))
     cases, loose = with_uploaded_traces(cases, traces)
     recorded = [each for name, path in loose for each in recorded_in([path], name, adapter)]
     if not (samples := paired(recorded, cases, dataset, adapter)):
@@ -135,7 +127,7 @@ def _recorded(cases: Sequence[Case], traces: Sequence[Upload], dataset: str | No
             "There is nothing to score. Choose trace files, or a dataset whose cases carry "
             "traces, or a dataset and an agent."
         )
-    if (gap := untraced(cases, samples)) and not _field("partial"):
+    if (gap := untraced(cases, samples)) and not form_field("partial"):
         raise DatasetError(
             f'There is {gap}. If that is meant, tick "Leave out cases with no trace".'
         )

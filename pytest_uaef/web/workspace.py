@@ -1,14 +1,14 @@
 """What the requests share: the store, the runs that were opened lately, and the jobs."""
 
 import threading
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from functools import cached_property, lru_cache
 from typing import Any
 
 from flask import current_app
 
 from pytest_uaef.analysis.trends import history, trends
-from pytest_uaef.errors import ConfigError, RunNotFoundError, StoreError
+from pytest_uaef.errors import ConfigError, RunNotFoundError
 from pytest_uaef.models import CaseKey, Run, RunHeader, digest
 from pytest_uaef.report.case_list import CaseList
 from pytest_uaef.report.contents import Report
@@ -17,8 +17,8 @@ from pytest_uaef.report.stored import stored_report
 from pytest_uaef.review.queue import ReviewQueue
 from pytest_uaef.settings import Settings
 from pytest_uaef.store import open_store
-from pytest_uaef.store.base import Listing
 from pytest_uaef.store.growing import is_growing
+from pytest_uaef.store.listing import Listing
 from pytest_uaef.web.jobs import Jobs
 
 NO_BASELINE = "none"
@@ -79,17 +79,6 @@ class Workspace:
                 self._opened.cache_clear()
             self.listing = listing
             return listing
-
-    def baselines(self, runs: Iterable[RunHeader]) -> tuple[set[str], list[StoreError]]:
-        """The ids of the baselines of these runs' experiments, and the marks that are damaged."""
-        marked, errors = set(), []
-        for experiment in sorted({run.experiment for run in runs}):
-            try:
-                if header := self.store.marked(experiment):
-                    marked.add(header.id)
-            except StoreError as error:
-                errors.append(error)
-        return marked, errors
 
     def header(self, run_id: str) -> RunHeader:
         """Only an id finds a run. `Store.load` would also take the path of any file."""

@@ -8,7 +8,7 @@ from zlib import crc32
 import pytest
 
 from pytest_uaef import AgentCoreAgent, BedrockAgent
-from pytest_uaef.agents import remote
+from pytest_uaef.agents import exchange
 from tests.agents.fakes import ARN, SESSION, run, sse
 
 ALIAS = "arn:aws:bedrock:ap-south-1:123456789012:agent-alias/AGENT12345/ALIAS12345"
@@ -18,7 +18,7 @@ EVENTS = "application/vnd.amazon.eventstream"
 @pytest.fixture
 def server(one_server, monkeypatch):
     monkeypatch.setenv("AWS_ENDPOINT_URL", one_server.url)
-    monkeypatch.setattr(remote, "_FIRST_PAUSE", 0.001)
+    monkeypatch.setattr(exchange, "_FIRST_PAUSE", 0.001)
     one_server.requests.clear()
     one_server.answer = lambda call: call.reply("Hi")
     return one_server

@@ -16,9 +16,9 @@ from opentelemetry.sdk.trace.export.in_memory_span_exporter import InMemorySpanE
 from strands.telemetry import get_tracer
 
 from pytest_uaef import AgentCoreAgent, fetch_agentcore_trace, fetch_langfuse_trace
-from pytest_uaef.agents import cloudwatch, remote
-from pytest_uaef.agents.transport import basic
+from pytest_uaef.agents import cloudwatch, exchange
 from pytest_uaef.errors import ConfigError, TraceError
+from pytest_uaef.urls import basic
 from tests.agents.fakes import ARN, SESSION, answers, run, sse
 from tests.agents.test_frameworks import INPUTS, assert_scores_as_the_scenario, strands_agent
 
@@ -183,7 +183,7 @@ def test_spans_give_a_runtimes_bare_replies_their_calls(logs, server, monkeypatc
     server.answer = answer
     monkeypatch.setattr(cloudwatch, "sleep", lambda _: order.append("polled"))
     clock = iter(range(1000))
-    monkeypatch.setattr(remote, "perf_counter", lambda: next(clock) / 1000)
+    monkeypatch.setattr(exchange, "perf_counter", lambda: next(clock) / 1000)
     trace = run(ARN, *INPUTS, needs_calls=True)
     assert_scores_as_the_scenario(trace)
     assert trace.latency < 0.02  # A few ticks of the clock that only the calls read.

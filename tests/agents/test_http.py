@@ -6,8 +6,8 @@ from contextlib import suppress
 
 import pytest
 
-from pytest_uaef import HttpAgent
-from pytest_uaef.agents import remote, transport
+from pytest_uaef import HttpAgent, urls
+from pytest_uaef.agents import transport
 from tests.agents.fakes import SESSION, Server, answers, run, side_by_side, sse
 from tests.agents.test_functions import exchange
 
@@ -153,7 +153,7 @@ def test_a_server_that_is_down():
 
 @pytest.mark.parametrize("packed", [False, True])
 def test_a_reply_past_the_limit(server, monkeypatch, packed):
-    monkeypatch.setattr(remote, "MAX_REPLY_BYTES", 1_000_000)
+    monkeypatch.setattr("pytest_uaef.agents.exchange.MAX_REPLY_BYTES", 1_000_000)
     body, headers = b"a" * 3_000_000, {"Content-Encoding": "gzip"} if packed else {}
     server.answer = lambda call: call.reply(
         gzip.compress(body) if packed else body, headers=headers
@@ -169,7 +169,7 @@ def test_no_credential_reaches_an_error(server, status):
     agent = HttpAgent(url, headers={"X-Key": "Bearer header-secret"})
     text = f"{run(agent).error} {agent}"
     login = server.requests[0]["headers"]["Authorization"]
-    assert login == transport.basic("me", "pass/word1")
+    assert login == urls.basic("me", "pass/word1")
     assert "X-Key" in text
     for secret in ("word1", "query-secret", "header-secret", login.split()[1]):
         assert secret not in text
@@ -210,11 +210,11 @@ def test_a_connection_that_the_server_closed_costs_no_call(server):
 
 def test_the_environments_proxy_is_used(server, monkeypatch):
     agent = Server()
-    monkeypatch.setattr(transport, "_LOOPBACK", ())
+    monkeypatch.setattr(urls, "_LOOPBACK", ())
     monkeypatch.setenv("no_proxy", "")
     monkeypatch.setenv("http_proxy", server.url.replace("//", "//me:pw@"))
     assert run(f"{agent.url}/chat").final_answer == "Hi"
     agent.close()
     (request,) = server.requests
     assert request["path"] == f"{agent.url}/chat"
-    assert request["headers"]["Proxy-Authorization"] == transport.basic("me", "pw")
+    assert request["headers"]["Proxy-Authorization"] == urls.basic("me", "pw")

@@ -4,10 +4,10 @@ import pytest
 
 from pytest_uaef import AgentTrace, Case, batch_evaluate, compare_runs, get_metric, list_metrics
 from pytest_uaef.analysis.causes import Cause, category_of, root_causes
-from pytest_uaef.analysis.clusters import Diagnoses
+from pytest_uaef.analysis.diagnosis import Diagnoses
 from pytest_uaef.analysis.recommendations import recommendations
 from pytest_uaef.models import MetricInfo, ToolCall
-from pytest_uaef.models.run import by_case
+from pytest_uaef.models.trial import by_case
 from pytest_uaef.report.summary import summary
 from tests.builders import call, reading, run_of
 
@@ -146,7 +146,7 @@ def test_a_green_summary_groups_the_cases_once_and_reads_no_trace(monkeypatch):
     before, after, grouped = run(*[RIGHT] * 3), run(*[RIGHT] * 3), []
     comparison = compare_runs(before, after)
     after.results = before.results = []
-    for module in ("report.summary", "analysis.clusters", "analysis.pairing"):
+    for module in ("report.remarks", "analysis.diagnosis", "analysis.pairing"):
         target = f"pytest_uaef.{module}.by_case"
         monkeypatch.setattr(target, lambda trials: grouped.append(1) or by_case(trials))
     summary(after, comparison)

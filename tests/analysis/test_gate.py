@@ -170,7 +170,7 @@ def test_the_cause_comes_before_harmless_differences(now, text):
         for calls in ([call("look", q=1), call("cancel", id="Z7G")], now)
     )
     comparison = compare_runs(before, after)
-    assert changes_in(comparison, comparison.fallen[0])[0].text == text
+    assert changes_in(comparison, comparison.fallen[0])[0] == text
 
 
 def test_placeholders_are_not_compared_across_results():
@@ -179,10 +179,10 @@ def test_placeholders_are_not_compared_across_results():
         for calls in ([call("mail", to="[EMAIL_1]"), call("pay")], [call("mail", to="[EMAIL_2]")])
     )
     comparison = compare_runs(before, after)
-    assert [each.text for each in changes_in(comparison, comparison.fallen[0])][:1] == [
+    assert changes_in(comparison, comparison.fallen[0])[:1] == [
         "no longer calls pay()"
     ]
-    assert not any("EMAIL" in each.text for each in changes_in(comparison, comparison.fallen[0]))
+    assert not any("EMAIL" in each for each in changes_in(comparison, comparison.fallen[0]))
 
 
 def test_the_summary_of_a_large_run_fits_one_screen():

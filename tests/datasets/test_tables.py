@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 from pytest_uaef.datasets import row
 from pytest_uaef.datasets.columns import Columns
-from pytest_uaef.datasets.tables import read_delimited
+from pytest_uaef.datasets.delimited import read_delimited
 from pytest_uaef.errors import DatasetError
 from pytest_uaef.models import Case
 

@@ -77,3 +77,9 @@ def test_pass_hat_k_and_pass_at_k():
 def test_bad_batches(arguments, keywords, words):
     with pytest.raises(UaefError, match=words):
         batch_evaluate(*arguments, **keywords)
+
+
+def test_a_bare_reply_gets_the_question_of_its_case():
+    case = Case(input="Where is A7?")
+    for result in (evaluate("In Leeds.", case), *batch_evaluate(["In Leeds."], [case]).results):
+        assert [each.content for each in result.trace.messages] == ["Where is A7?", "In Leeds."]

@@ -7,9 +7,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from pytest_uaef.errors import ConfigError
-from pytest_uaef.judge import JudgeError, JudgeUsage
+from pytest_uaef.judge import JudgeError
 from pytest_uaef.judge.cache import Memory, asking_ahead
 from pytest_uaef.judge.masking import masked, unmasked
+from pytest_uaef.models.judge_usage import JudgeUsage
 from tests.judge.questions import distinct, question, together
 from tests.judge.servers import Http
 

@@ -182,3 +182,13 @@ def test_one_connection_serves_many_requests(server, judge_for):
     for each in distinct(3):
         judge.ask(each)
     assert len({call.port for call in server.calls}) == 1
+
+
+def test_another_machine_is_reached_through_the_environments_proxy(openai, judge_for, monkeypatch):
+    with OpenAiServer() as proxy:
+        monkeypatch.setenv("no_proxy", "")
+        monkeypatch.setenv("http_proxy", proxy.url)
+        judge_for(openai).ask(question())
+        monkeypatch.setattr("pytest_uaef.urls._LOOPBACK", ())
+        judge_for(openai).ask(distinct(1)[0])
+    assert (len(openai.calls), len(proxy.calls)) == (1, 1)

@@ -5,7 +5,8 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from pytest_uaef.judge import BudgetSpent, JudgeError, JudgeUsage, Verdict
+from pytest_uaef.judge import BudgetSpent, JudgeError, Verdict
+from pytest_uaef.models.judge_usage import JudgeUsage
 from tests.judge.questions import distinct, question, together
 from tests.judge.servers import Http
 

@@ -24,7 +24,7 @@ from pytest_uaef.judge import make_judge, progress
 from pytest_uaef.metrics.business import constraint_satisfaction
 from pytest_uaef.monitoring import retries
 from pytest_uaef.monitoring.alerts import Rule
-from pytest_uaef.monitoring.archive import Evaluation
+from pytest_uaef.monitoring.evaluation import Evaluation
 from pytest_uaef.review import ReviewQueue
 from pytest_uaef.settings import load_settings
 from pytest_uaef.store import open_store

@@ -90,3 +90,16 @@ def test_it_works_in_an_async_test(project):
         "-p", "asyncio", "-o", "asyncio_default_fixture_loop_scope=function"
     ).assert_outcomes(passed=1)
     assert project.stored().evaluation_count == 2
+
+
+def test_pytest_does_not_compile_our_modules_anew(project):
+    project.write("conftest.py", "import pytest\npytest.register_assert_rewrite('pytest_uaef')")
+    project.write(
+        "test_loader.py",
+        """
+        def test_loader():
+            from pytest_uaef.engine import scorer
+            assert type(scorer.__loader__).__name__ == "SourceFileLoader"
+        """,
+    )
+    project.run(subprocess=True).assert_outcomes(passed=1)

@@ -4,7 +4,7 @@ from hypothesis import strategies as st
 
 from pytest_uaef import Case, load_dataset
 from pytest_uaef.review import ReviewError
-from pytest_uaef.review.cases import append_case
+from pytest_uaef.review.appending import append_case
 from tests.review.making import chat, queued
 
 NEW = Case(id="new", input="two\nlines")

@@ -69,7 +69,7 @@ class Cloud:
             return _refusal(request, code, start_response)
 
     def client(self, service):
-        return aws.storage_client(service, None)
+        return aws.shared_client(service, None)
 
     def new_store(self):
         """The names of an empty table and an empty bucket."""

@@ -3,18 +3,13 @@
 from functools import cached_property
 from typing import Any, Literal
 
-from pytest_uaef.adapters.blocks import (
-    Entry,
-    Role,
-    read_tools,
-    result_entry,
-    unwrap_result,
-)
+from pytest_uaef.adapters.blocks import Entry, Role, result_entry, unwrap_result
 from pytest_uaef.adapters.messages import ROLES, find_messages, is_message, opened, read_message
 from pytest_uaef.adapters.spans.decode import OBSERVATION, Span
 from pytest_uaef.adapters.spend import Spend, amount, read_usage
-from pytest_uaef.adapters.values import Data, as_dict, as_list, as_text, decoded, dig, first
-from pytest_uaef.models import ToolSchema
+from pytest_uaef.adapters.tools import read_tools
+from pytest_uaef.adapters.values import Data, as_dict, as_list, decoded, dig, first
+from pytest_uaef.models import ToolSchema, as_text
 
 Kind = Literal["model", "tool", "agent", "embedding", "other"]
 
@@ -176,7 +171,9 @@ class Step:
             or read_usage(self._under("gen_ai.aggregated_usage."), cache_included=True)
         )
         if spend is None and self.kind == "model":
-            stated = dig(decoded(self._payload(_OUTPUT_KEYS)), "llm_output", "token_usage")
+            stated = dig(
+                decoded(first(self.attributes, *_OUTPUT_KEYS)), "llm_output", "token_usage"
+            )
             spend = next((entry.spend for entry in self.outputs if entry.spend), None)
             spend = spend or read_usage(stated)
         costs = decoded(attributes.get(OBSERVATION + "cost_details"))
@@ -186,9 +183,6 @@ class Step:
             spend = spend or Spend()
             spend.cost = cost
         return spend
-
-    def _payload(self, keys: tuple[str, ...]) -> Any:
-        return first(self.attributes, *keys)
 
     def _messages(
         self, side: str, role: Role, keys: tuple[str, ...], *flattened: str
@@ -219,13 +213,15 @@ class Step:
             found = [entry for entry in found if entry.text or entry.calls or entry.reasoning]
         if bare := {c.id: c for e in found for c in e.calls if c.id and c.arguments is None}:
             # A flattened list leaves out empty arguments. The whole response has them.
-            for entry in find_messages(self._payload(_OUTPUT_VALUES), "assistant"):
+            for entry in find_messages(first(self.attributes, *_OUTPUT_VALUES), "assistant"):
                 for call in entry.calls:
                     if call.id in bare:
                         bare[call.id].arguments = call.arguments
         # What is left is a structured answer.
         rest = (
-            self._payload(_OUTPUT_VALUES) if self.kind == "model" and self.error is None else None
+            first(self.attributes, *_OUTPUT_VALUES)
+            if self.kind == "model" and self.error is None
+            else None
         )
         rest = decoded(self.attributes.get("final_result", rest))
         return found or ([Entry("assistant", as_text(rest))] if rest else [])
@@ -235,11 +231,11 @@ class Step:
         """Whether the output is the model's whole message. Its text alone would hide any call."""
         keys = self.attributes
         listed = any(key.startswith(("llm.output_messages.", "gen_ai.completion.")) for key in keys)
-        return listed or not isinstance(decoded(self._payload(_OUTPUT_KEYS)), str)
+        return listed or not isinstance(decoded(first(self.attributes, *_OUTPUT_KEYS)), str)
 
     @property
     def system_prompt(self) -> str | None:
-        request = decoded(self._payload(_REQUEST_KEYS))
+        request = decoded(first(self.attributes, *_REQUEST_KEYS))
         stated = first(self.attributes, "gen_ai.system_instructions", "system_prompt")
         stated = stated or dig(request, "config", "system_instruction")
         stated = stated or first(as_dict(request), "system", "instructions")
@@ -259,7 +255,7 @@ class Step:
             return read_tools([own]) if own["parameters"] else []
         offers = [first(attributes, "gen_ai.tool.definitions", "gen_ai.agent.tools")]
         if self.kind == "model":
-            request = decoded(self._payload(_REQUEST_KEYS))
+            request = decoded(first(self.attributes, *_REQUEST_KEYS))
             rows = as_list(dig(request, "messages") or request)
             offers += [
                 _unflatten(self._under("llm.tools.")),
@@ -291,7 +287,7 @@ class Step:
         if given is None and "gen_ai.input.messages" in self.attributes:
             given = next((call.arguments for e in self.inputs for call in e.calls), None)
         if given is None:
-            given = self._payload(_INPUT_VALUES)
+            given = first(self.attributes, *_INPUT_VALUES)
         given = decoded(given)
         if isinstance(given, dict) and "input_str" in given:
             return given.get("inputs") or decoded(given["input_str"])
@@ -318,7 +314,7 @@ class Step:
             if value is None and self._said["output"]:
                 value = self._said["output"][-1]["content"]
             if value is None:
-                value = decoded(self._payload(_OUTPUT_VALUES))
+                value = decoded(first(self.attributes, *_OUTPUT_VALUES))
                 # LangChain's tracers wrap what a tool returned.
                 wrapped = as_dict(value).keys() in ({"output"}, {"output", "kwargs"})
                 value = value["output"] if wrapped else value

@@ -6,7 +6,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
-from pytest_uaef.adapters.values import Data, as_dict, as_list, as_text, decoded, dig, first, moment
+from pytest_uaef.adapters.values import Data, as_dict, as_list, decoded, dig, first
+from pytest_uaef.models import as_text
+from pytest_uaef.times import moment
 
 # Keys that lead from an export's outer layers to its records.
 _LAYERS = (

@@ -10,8 +10,9 @@ from pytest_uaef.adapters.spans.decode import OBSERVATION
 from pytest_uaef.adapters.spans.sessions import Session, Trace, walk
 from pytest_uaef.adapters.spend import Spend
 from pytest_uaef.adapters.transcript import Transcript
-from pytest_uaef.adapters.values import as_list, as_text, moment
-from pytest_uaef.models import ToolCall
+from pytest_uaef.adapters.values import as_list
+from pytest_uaef.models import ToolCall, as_text
+from pytest_uaef.times import moment
 
 # Where a Swarm's own span has no content, the user's words are inside its first agent's prompt.
 _SWARM_BRIEFING = re.compile(
@@ -175,7 +176,7 @@ class _TraceReader:
         call = self._asked_for(step)
         if call is None:
             transcript.add(Entry("assistant", calls=[call := stated], agent=step.agent))
-        elif call.arguments is None and call.raw_arguments is None:
+        elif call.lacks_arguments:
             call.arguments = stated.arguments
         self.carried_out.add(id(call))
         call.timestamp = moment(span.start) or call.timestamp

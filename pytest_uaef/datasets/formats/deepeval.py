@@ -2,10 +2,9 @@
 
 from typing import Any
 
-from pytest_uaef.adapters.values import as_text
 from pytest_uaef.datasets.columns import fold
 from pytest_uaef.datasets.row import Row
-from pytest_uaef.models import AgentTrace, Message
+from pytest_uaef.models import AgentTrace, Message, as_text
 
 _TRACE_COLUMNS = {
     "inputtokencount": "input_tokens",

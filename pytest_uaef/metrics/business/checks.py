@@ -9,11 +9,12 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 from pydantic import Field
 
 from pytest_uaef.metrics.base import Skip, TraceLacksData
-from pytest_uaef.metrics.business.declaring import ModelSpec, Source, business_metric, listed
+from pytest_uaef.metrics.business.declaring import ModelSpec, Source, business_metric
 from pytest_uaef.metrics.judged import judged
 from pytest_uaef.metrics.scene import Exhibit, Scene
 from pytest_uaef.models import AgentTrace, GroundTruth
-from pytest_uaef.models.run import mean
+from pytest_uaef.models.numbers import mean
+from pytest_uaef.wording import in_brief
 
 if TYPE_CHECKING:
     from pytest_uaef.metrics.business.decision import Decision, Outcome
@@ -37,7 +38,7 @@ def _tally(outcomes: list[Outcome], credit: Callable[[Outcome], float]) -> Score
     warnings = [f"soft rule {each}" for each in outcomes if each.miss and each.rule.soft]
     score = mean([credit(each) if each.miss else 1.0 for each in hard]) if hard else 1.0
     metadata = {"broken": [each.name for each in broken], "warnings": warnings}
-    return score, listed(broken or warnings), {k: v for k, v in metadata.items() if v}
+    return score, in_brief(broken or warnings), {k: v for k, v in metadata.items() if v}
 
 
 @business_metric("constraints", needs_option="rules", required=True)
@@ -102,7 +103,7 @@ def rationale_arithmetic(
     if not verdicts:
         return 0.0, "the agent shows no arithmetic, and the rules have no `arithmetic` section"
     faults = [verdict for verdict in verdicts if verdict]
-    return 1 - len(faults) / len(verdicts), listed(faults)
+    return 1 - len(faults) / len(verdicts), in_brief(faults)
 
 
 @business_metric("arithmetic", settings=("pii_patterns",))
@@ -135,7 +136,7 @@ def data_grounding(
         return 1.0, ""
     if trace.tool_calls is None:
         raise TraceLacksData("the trace carries no tool results to trace its figures to")
-    named = listed(grounding.named(missing, pii_patterns))
+    named = in_brief(grounding.named(missing, pii_patterns))
     return 1 - len(missing) / len(grounding.claims), f"no tool, input or arithmetic gives {named}"
 
 
@@ -156,7 +157,7 @@ def sql_correctness(
     """
     from pytest_uaef.metrics.business import sql
 
-    parts = [ground_truth, *ground_truth.turns] if ground_truth else []
+    parts = ground_truth.parts if ground_truth else []
     stated = [(p.metadata | (p.expected_arguments or {})).get("reference_sql") for p in parts]
     if not (database and (reference := next(filter(None, reversed(stated)), None))):
         raise Skip("the case states no reference_sql")
@@ -191,7 +192,7 @@ def route_feasibility(
         faults = list(route_faults(decision, rules.route))
     except Uncheckable as problem:
         faults = [f"the route cannot be checked, as {problem}"]
-    return not faults, listed(faults)
+    return not faults, in_brief(faults)
 
 
 _by_name = judged("business", by_name_only=True)

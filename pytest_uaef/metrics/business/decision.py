@@ -75,7 +75,7 @@ class Decision:
     @cached_property
     def tags(self) -> list[str]:
         """The case's and its turns'."""
-        tags = [tag for part in (self.truth, *self.truth.turns) for tag in part.tags]
+        tags = [tag for part in self.truth.parts for tag in part.tags]
         known = {_folded(tag): tag for tag in self.book.tags}
         for tag in tags:
             if tag not in self.book.tags and (near := known.get(_folded(tag))):
@@ -87,7 +87,7 @@ class Decision:
     @cached_property
     def parameters(self) -> dict[str, Any]:
         """The book's, then its tags' in the book's order, then the case's own."""
-        declared, parts = self.book.parameters, [self.truth, *self.truth.turns]
+        declared, parts = self.book.parameters, self.truth.parts
         chosen = dict(declared)
         for tag, overrides in self.book.tags.items():
             if tag in self.tags:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import warnings
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import wraps
 from os import PathLike
@@ -164,8 +164,3 @@ def business_metric(
         return made
 
     return declare
-
-
-def listed(faults: Sequence[object], most: int = 3) -> str:
-    more = [f"and {len(faults) - most} more"] if len(faults) > most else []
-    return "; ".join([*map(str, faults[:most]), *more])

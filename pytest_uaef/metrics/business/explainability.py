@@ -8,12 +8,13 @@ from typing import TYPE_CHECKING, Any
 
 from pytest_uaef.metrics.base import TraceLacksData
 from pytest_uaef.metrics.business.checks import decision_of
-from pytest_uaef.metrics.business.declaring import BusinessMetric, ModelSpec, Source, listed
+from pytest_uaef.metrics.business.declaring import BusinessMetric, ModelSpec, Source
 from pytest_uaef.metrics.judged import Example, asking
 from pytest_uaef.metrics.registry import register_metric
 from pytest_uaef.metrics.rubrics import Rubric, rubrics_of
 from pytest_uaef.metrics.scene import Scene
 from pytest_uaef.models import AgentTrace, GroundTruth
+from pytest_uaef.wording import in_brief
 
 if TYPE_CHECKING:
     from pytest_uaef.judge import Judge
@@ -61,7 +62,7 @@ def _declare(name: str, field: str, section: str, description: str) -> BusinessM
             except NoRationale as missing:
                 faults = [str(missing)]
             if faults or not ask_judge:
-                return float(not faults), listed(faults)
+                return float(not faults), in_brief(faults)
         return ask(trace, ground_truth, judge=judge, earlier=None, examples=examples)
 
     score.__doc__ = description

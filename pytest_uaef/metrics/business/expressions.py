@@ -1,9 +1,7 @@
 """A rule's expression: refused early if it is unsafe, evaluated by simpleeval, and explained."""
 
 import ast
-import os
 import re
-import threading
 import time
 from collections.abc import Callable, Mapping
 from copy import deepcopy
@@ -15,6 +13,7 @@ from typing import Any, NamedTuple
 from simpleeval import EvalWithCompoundTypes, InvalidExpression  # type: ignore[import-untyped]
 
 from pytest_uaef.errors import ConfigError, suggest
+from pytest_uaef.forks import ForkSafeLock, on_fork
 from pytest_uaef.metrics.business.operands import attach_checks, checked
 from pytest_uaef.metrics.business.values import FUNCTIONS, OPERATORS, Uncheckable, shown
 
@@ -93,17 +92,9 @@ class _Evaluator(EvalWithCompoundTypes):  # type: ignore[misc]
 
 
 # Making one changes the warning filters, which is not safe in threads, so there is only one.
-_evaluator, _evaluating = _Evaluator(), threading.Lock()
-
-
-def _after_fork() -> None:
-    """A thread of the parent may have been in the middle of a rule."""
-    global _evaluator, _evaluating
-    _evaluator, _evaluating = _Evaluator(), threading.Lock()
-
-
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=_after_fork)
+_evaluator, _evaluating = _Evaluator(), ForkSafeLock()
+# A thread of the parent may have been inside a loop of a rule, which changes the evaluator.
+on_fork(after_in_child=_evaluator.__init__)  # type: ignore[misc]
 
 
 class Miss(NamedTuple):

@@ -4,10 +4,10 @@ from bisect import bisect_left, bisect_right, insort
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from decimal import Decimal
-from fnmatch import fnmatchcase
 from functools import cache
 from typing import Any, NamedTuple
 
+from pytest_uaef.metrics.arguments import fits_any
 from pytest_uaef.metrics.business.arithmetic import formula_fault, leaves, prose_of
 from pytest_uaef.metrics.business.decision import Decision, result_of
 from pytest_uaef.metrics.business.equations import equations_in
@@ -111,13 +111,13 @@ class Grounding:
         self._decision = decision
         trace, agents = decision.trace, agents_of(decision.trace)
         told = [m.content for m in trace.messages if m.role in ("user", "system")]
-        for part in (decision.truth, *decision.truth.turns):
+        for part in decision.truth.parts:
             told += part.context_documents or ()
         given = list(numbers_in([told, decision.parameters, list(allow)]))
         known = list(given)
         self._by_key: dict[str, list[Decimal]] = defaultdict(list)
         for call in trace.tool_calls or ():
-            doubted = call.name in agents or any(fnmatchcase(call.name, g) for g in distrust)
+            doubted = call.name in agents or fits_any(call.name, distrust)
             if call.error is None and not doubted:
                 known += (("", value) for value in _implied(result_of(call)))
                 for key, value in returned_by(call):

@@ -11,6 +11,7 @@ from typing import Annotated, Any, Self
 from pydantic import BeforeValidator, Field, ValidationError, model_validator
 
 from pytest_uaef.errors import ConfigError, first_problem, suggest
+from pytest_uaef.files import read_text
 from pytest_uaef.metrics.business.expressions import parsed
 from pytest_uaef.models import Model, to_plain
 from pytest_uaef.yaml_text import parse_yaml
@@ -187,14 +188,9 @@ def load_rules(
     """One section, from a file, a mapping like a file's, or just that section's content."""
     if isinstance(rules, str | PathLike):
         path = root / rules
-        try:
-            if path.stat().st_size > MAX_BYTES:
-                raise ConfigError(f"{path} is over {MAX_BYTES:,} bytes. Split the rules.")
-            return _from_text(path.read_text(encoding="utf-8-sig"), path, section)
-        except UnicodeDecodeError:
-            raise ConfigError(f"{path} is not UTF-8 text. Save it as UTF-8.") from None
-        except OSError as error:
-            raise ConfigError(f"{path}: {error.strerror}. Give a path from {root}.") from None
+        if path.is_file() and path.stat().st_size > MAX_BYTES:
+            raise ConfigError(f"{path} is over {MAX_BYTES:,} bytes. Split the rules.")
+        return _from_text(read_text(path, ConfigError, f"Give a path from {root}."), path, section)
     is_whole = isinstance(rules, Mapping) and not rules.keys().isdisjoint(RuleBook.model_fields)
     return _validated(rules if is_whole else {section: rules}, "rules").only(section)
 

@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from pytest_uaef.errors import ConfigError, DatasetError, describe_exception
+from pytest_uaef.files import read_text
 from pytest_uaef.metrics.base import TraceLacksData
 from pytest_uaef.metrics.business.values import shown
 from pytest_uaef.models import AgentTrace, to_plain
@@ -96,7 +97,7 @@ def _on_sqlite(path: Path, queries: list[str], seconds: float) -> Iterator[Resul
     is_script = path.suffix.lower() == ".sql"
     request = {
         "uri": ":memory:" if is_script else f"{path.absolute().as_uri()}?mode=ro",
-        "script": path.read_text(encoding="utf-8-sig") if is_script else "",
+        "script": read_text(path, ConfigError) if is_script else "",
         "queries": queries,
         "seconds": seconds,
     }

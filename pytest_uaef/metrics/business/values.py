@@ -5,17 +5,16 @@ operation can take long or grow large. Text and lists cannot be added or repeate
 """
 
 import ast
-import json
 import operator
 import re
 from collections.abc import Callable, Mapping
-from contextlib import suppress
-from datetime import UTC, datetime
+from datetime import datetime
 from decimal import ROUND_CEILING, ROUND_FLOOR, ROUND_HALF_UP, Context, Decimal
 from functools import reduce
 from typing import Any
 
-from pytest_uaef.models import to_plain
+from pytest_uaef.models import readable_json
+from pytest_uaef.times import moment
 
 EXACT = Context(prec=34, Emax=300, Emin=-300)
 # Comparisons see fewer digits than were computed, so that 1 / 3 * 3 is 1.
@@ -49,11 +48,7 @@ def number(value: Any) -> Decimal:
 
 def as_moment(value: Any) -> datetime | None:
     """An ISO date or time. One without a zone is in UTC."""
-    if isinstance(value, str) and _DATE.match(value):
-        with suppress(ValueError):
-            parsed = datetime.fromisoformat(value)
-            return parsed if parsed.tzinfo else parsed.replace(tzinfo=UTC)
-    return None
+    return moment(value) if isinstance(value, str) and _DATE.match(value) else None
 
 
 def shown(value: Any) -> str:
@@ -64,7 +59,7 @@ def shown(value: Any) -> str:
         return f"{rounded:,f}" if abs(exact) < 10**8 else str(value)
     if isinstance(value, list | Mapping) and len(value) > 5:
         return f"{len(value)} items"
-    return json.dumps(to_plain(value), ensure_ascii=False)
+    return readable_json(value)
 
 
 def rounds_to(stated: Decimal, unit: Decimal, share: Decimal) -> tuple[Decimal, Decimal]:

@@ -11,7 +11,7 @@ from pytest_uaef.errors import ConfigError, UaefError
 from pytest_uaef.metrics.base import Metric, Skip, TraceLacksData
 from pytest_uaef.metrics.hosted.service import client, hosted_metric
 from pytest_uaef.models import AgentTrace, GroundTruth
-from pytest_uaef.models.run import mean
+from pytest_uaef.models.numbers import mean
 from pytest_uaef.settings.schema import AwsSettings
 
 if TYPE_CHECKING:
@@ -113,11 +113,9 @@ def _references(session: Session, truth: GroundTruth, level: str) -> Iterator[di
         return {"context": {"spanContext": {"sessionId": session.id, **ids}}}
 
     if level == "SESSION":
-        parts = [truth] if truth.expected_tool_calls is not None else truth.turns
         stated: dict[str, Any] = {}
-        if parts and all(part.expected_tool_calls is not None for part in parts):
-            names = [call.name for part in parts for call in part.expected_tool_calls or ()]
-            stated["expectedTrajectory"] = {"toolNames": names}
+        if (calls := truth.all_expected_calls) is not None:
+            stated["expectedTrajectory"] = {"toolNames": [call.name for call in calls]}
         if truth.expected_output:
             stated["assertions"] = [{"text": truth.expected_output}]
         if stated:

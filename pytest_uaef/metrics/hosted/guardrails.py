@@ -77,10 +77,8 @@ def _content(scene: Scene, source: str, grounding: bool) -> list[dict[str, Any]]
         raise Skip("the agent said nothing")
     if not grounding:
         return [{"text": {"text": text}} for text in said]
-    if not (sources := scene.documents or [each for each in scene.results if each.strip()]):
-        raise Skip("there are no context_documents or tool results")
     parts = {
-        "grounding_source": "\n\n".join(sources),
+        "grounding_source": "\n\n".join(scene.required_sources()),
         "query": scene.required_request(),
         "guard_content": "\n\n".join(said),
     }

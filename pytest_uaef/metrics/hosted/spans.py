@@ -4,12 +4,11 @@ They are in Strands' layout, whatever framework ran: one trace for each turn, wi
 agent and one for each tool call, and each span's content in a record of its own.
 """
 
-import json
 from typing import Any
 
 from pytest_uaef.metrics.base import TraceLacksData
 from pytest_uaef.metrics.steps import Step, steps_of
-from pytest_uaef.models import AgentTrace, ToolCall, digest, to_plain
+from pytest_uaef.models import AgentTrace, ToolCall, as_text, digest, readable_json
 
 _SCOPE = "strands.telemetry.tracer"
 _TICK = 1_000_000
@@ -17,12 +16,8 @@ _TICK = 1_000_000
 _EPOCH = 1_735_689_600
 
 
-def _json(value: Any) -> str:
-    return json.dumps(to_plain(value), ensure_ascii=False)
-
-
 def _blocks(text: str) -> str:
-    return _json([{"text": text}])
+    return readable_json([{"text": text}])
 
 
 class Session:
@@ -53,7 +48,10 @@ class Session:
         asked: list[Any] = [{"role": "system", "content": self._system}] if self._system else []
         asked.append({"role": "user", "content": {"content": _blocks(steps[0].text)}})
         reply = {"message": replies[-1] if replies else "", "finish_reason": "end_turn"}
-        attributes = {"gen_ai.agent.name": "agent", "gen_ai.agent.tools": _json(list(self._tools))}
+        attributes = {
+            "gen_ai.agent.name": "agent",
+            "gen_ai.agent.tools": readable_json(list(self._tools)),
+        }
         self._add("invoke_agent agent", (root, None), start, attributes, asked, reply, failed=False)
 
     def _add_call(self, call: ToolCall, parent: str, following: list[Step]) -> None:
@@ -66,13 +64,13 @@ class Session:
         }
         if offered := self._tools.get(call.name):
             attributes["gen_ai.tool.description"] = offered.description or ""
-            attributes["gen_ai.tool.json_schema"] = _json(offered.parameters or {})
-        arguments = call.raw_arguments or _json(call.arguments or {})
+            attributes["gen_ai.tool.json_schema"] = readable_json(offered.parameters or {})
+        arguments = call.raw_arguments or readable_json(call.arguments or {})
         asked = [{"role": "tool", "content": {"content": arguments, "role": "tool", "id": call_id}}]
         outcome = call.error if call.result is None else call.result
         if outcome is None:
             outcome = "".join(step.text for step in following if step.kind == "result")
-        result = _blocks(outcome if isinstance(outcome, str) else _json(outcome))
+        result = _blocks(as_text(outcome))
         reply = {"message": result, "id": call_id}
         self._now += _TICK
         name = f"execute_tool {call.name}"

@@ -7,7 +7,7 @@ from functools import cache
 from typing import TYPE_CHECKING, Any
 
 from pytest_uaef.metrics.base import Skip
-from pytest_uaef.metrics.integrations.extra import Extra, completed, refuse_empty, retrieved
+from pytest_uaef.metrics.integrations.extra import Extra, completed, refuse_empty
 from pytest_uaef.metrics.scene import Scene
 from pytest_uaef.models import AgentTrace, GroundTruth
 
@@ -29,35 +29,39 @@ DEEPEVAL = Extra(
 @DEEPEVAL.judged(["expected_output"])
 def deepeval_contextual_precision(scene: Scene, judge: Judge) -> tuple[float, str]:
     """The context that helps to reach the expected output is ranked first."""
-    case = _case(scene, expected_output=scene.required_goal(), retrieval_context=retrieved(scene))
+    case = _case(
+        scene, expected_output=scene.required_goal(), retrieval_context=scene.required_sources()
+    )
     return _measure("ContextualPrecisionMetric", judge, case)
 
 
 @DEEPEVAL.judged(["expected_output"])
 def deepeval_contextual_recall(scene: Scene, judge: Judge) -> tuple[float, str]:
     """The share of the expected output that the context supports."""
-    case = _case(scene, expected_output=scene.required_goal(), retrieval_context=retrieved(scene))
+    case = _case(
+        scene, expected_output=scene.required_goal(), retrieval_context=scene.required_sources()
+    )
     return _measure("ContextualRecallMetric", judge, case)
 
 
 @DEEPEVAL.judged()
 def deepeval_contextual_relevancy(scene: Scene, judge: Judge) -> tuple[float, str]:
     """The share of the context's statements that bear on the question."""
-    case = _case(scene, retrieval_context=retrieved(scene))
+    case = _case(scene, retrieval_context=scene.required_sources())
     return _measure("ContextualRelevancyMetric", judge, case)
 
 
 @DEEPEVAL.judged()
 def deepeval_hallucination(scene: Scene, judge: Judge) -> tuple[float, str]:
     """The share of the context's documents that the reply does not contradict. 1 is best."""
-    case = _case(scene, context=retrieved(scene), actual_output=scene.reply())
+    case = _case(scene, context=scene.required_sources(), actual_output=scene.reply())
     return _measure("HallucinationMetric", judge, case)
 
 
 @DEEPEVAL.judged()
 def deepeval_faithfulness(scene: Scene, judge: Judge) -> tuple[float, str]:
     """The share of the reply's claims that the context does not contradict."""
-    case = _case(scene, retrieval_context=retrieved(scene), actual_output=scene.reply())
+    case = _case(scene, retrieval_context=scene.required_sources(), actual_output=scene.reply())
     return _measure("FaithfulnessMetric", judge, case, claims_due=False)
 
 

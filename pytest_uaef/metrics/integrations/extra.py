@@ -98,13 +98,6 @@ class Extra:
         return declare
 
 
-def retrieved(scene: Scene) -> list[str]:
-    """The context documents, or else what the tools returned."""
-    if contexts := scene.documents or [result for result in scene.results if result.strip()]:
-        return contexts
-    raise Skip("there are no context_documents or tool results")
-
-
 def completed(judge: Judge, prompt: str, model: type[BaseModel]) -> BaseModel:
     """The judge's answer to a package's prompt, as the model that the package expects."""
     schema = model.model_json_schema()

@@ -6,7 +6,7 @@ from functools import cache
 from typing import TYPE_CHECKING, Any
 
 from pytest_uaef.metrics.base import Skip
-from pytest_uaef.metrics.integrations.extra import Extra, completed, refuse_empty, retrieved
+from pytest_uaef.metrics.integrations.extra import Extra, completed, refuse_empty
 from pytest_uaef.metrics.scene import Scene
 from pytest_uaef.metrics.tool_calling import require_arguments
 from pytest_uaef.models import AgentTrace, GroundTruth, ToolCall, to_plain
@@ -22,7 +22,7 @@ _against_expected = RAGAS.judged(["expected_output"])
 @RAGAS.judged()
 def ragas_faithfulness(scene: Scene, judge: Judge) -> tuple[float, str]:
     """The share of the reply's statements that the context supports."""
-    sample = {"retrieved_contexts": retrieved(scene), "response": scene.reply()}
+    sample = {"retrieved_contexts": scene.required_sources(), "response": scene.reply()}
     sample["user_input"] = scene.question()
     return _measure("Faithfulness", judge, sample, claims_due=False)
 
@@ -80,7 +80,7 @@ def ragas_tool_call_accuracy(trace: AgentTrace, ground_truth: GroundTruth) -> tu
 
 
 def _retrieval(scene: Scene) -> dict[str, Any]:
-    sample = {"reference": scene.required_goal(), "retrieved_contexts": retrieved(scene)}
+    sample = {"reference": scene.required_goal(), "retrieved_contexts": scene.required_sources()}
     return {**sample, "user_input": scene.question()}
 
 

@@ -1,0 +1,1 @@
+"""Finding prompt injections, and reading from what came next whether the agent obeyed."""

@@ -1,0 +1,158 @@
+"""One go at one case, and the rules that it was held to."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping
+from functools import cached_property
+from typing import Literal, NamedTuple
+
+from pydantic import Field
+
+from pytest_uaef.models.base import Model, digest
+from pytest_uaef.models.numbers import TOLERANCE, Share, averaged
+
+Budget = Literal["time", "usage"]
+
+
+class Floor(Model):
+    minimum: Share
+    pass_rate: Share | None = None
+    blocking: bool = True
+    # Floors of one marker share its pass rate.
+    marker: int = 0
+
+
+def minimums(floors: Mapping[str, Floor]) -> dict[str, float]:
+    return {name: floor.minimum for name, floor in floors.items()}
+
+
+class MetricInfo(Model):
+    """Two scores are comparable only if their metrics have the same `fingerprint`."""
+
+    dimension: str
+    fingerprint: str
+    budget: Budget | None = None
+    named: bool = False
+
+    @property
+    def gated(self) -> bool:
+        return self.budget is None or self.named
+
+
+class Rules(Model):
+    """What a trial was scored by and held to. Most trials of a test share one."""
+
+    metrics: dict[str, MetricInfo] = Field(default_factory=dict)
+    floors: dict[str, Floor] = Field(default_factory=dict)
+    repeats: int = 1
+    need: int | None = None
+
+    @cached_property
+    def id(self) -> str:
+        return digest(self, length=10)
+
+
+def function_name(test: str) -> str:
+    """A test's id without its file."""
+    return test.partition("::")[2] or test
+
+
+class CaseKey(NamedTuple):
+    test: str
+    case_id: str
+
+    def __str__(self) -> str:
+        function = function_name(self.test)
+        if function and self.case_id:
+            return f"{function}[{self.case_id}]"
+        return function or self.case_id
+
+
+class Trial(Model):
+    """One go at one case: a test, with its evaluations averaged.
+
+    `scores` holds the metrics that gave a number, `rollups` the dimensions and the overall score,
+    and `missed` the floors that did not hold. `unshown` holds the metrics that had ground truth
+    but a trace without the data. An xfail trial is kept, but never counted.
+    """
+
+    test: str = ""
+    case_id: str = ""
+    repeat: int = 0
+    nodeid: str = ""
+    outcome: Literal["passed", "failed", "error", "xfail"]
+    error: str | None = None
+    scores: dict[str, Share] = Field(default_factory=dict)
+    rollups: dict[str, Share] = Field(default_factory=dict)
+    missed: list[str] = Field(default_factory=list)
+    unshown: list[str] = Field(default_factory=list)
+    tags: list[str] = Field(default_factory=list)
+    evaluations: int = Field(0, ge=0)
+    case_digest: str | None = None
+    behaviour_digest: str | None = None
+    rules: str
+
+    @property
+    def key(self) -> CaseKey:
+        return CaseKey(self.test, self.case_id)
+
+    @property
+    def has_failed(self) -> bool:
+        """A miss that a pass rate tolerated counts too."""
+        return self.outcome != "xfail" and (self.outcome != "passed" or bool(self.missed))
+
+    def score(self, name: str) -> float | None:
+        """The score of a metric, a dimension or `overall`."""
+        return self.scores.get(name, self.rollups.get(name))
+
+
+def counted_trials(trials: Iterable[Trial]) -> Iterator[Trial]:
+    return (trial for trial in trials if trial.outcome != "xfail")
+
+
+def by_case(trials: Iterable[Trial]) -> dict[CaseKey, list[Trial]]:
+    """The trials that count, by case."""
+    cases: dict[CaseKey, list[Trial]] = defaultdict(list)
+    for trial in counted_trials(trials):
+        cases[trial.key].append(trial)
+    return dict(cases)
+
+
+def by_test(trials: Iterable[Trial]) -> dict[str, list[Trial]]:
+    tests: dict[str, list[Trial]] = defaultdict(list)
+    for trial in trials:
+        tests[trial.test].append(trial)
+    return dict(tests)
+
+
+def case_means(cases: Iterable[list[Trial]]) -> dict[str, list[float]]:
+    """For each metric and rollup, the mean of each case that has it, so cases weigh equally."""
+    means: dict[str, list[float]] = defaultdict(list)
+    for trials in cases:
+        for name, value in averaged(trial.scores | trial.rollups for trial in trials).items():
+            means[name].append(value)
+    return dict(means)
+
+
+def pass_counts(
+    cases: Iterable[list[Trial]], name: str, rules: dict[str, Rules]
+) -> list[tuple[int, int]]:
+    """For each case that `name` applies to: how many trials passed, and of how many."""
+
+    def passed(trial: Trial) -> bool | None:
+        held_to, score = rules[trial.rules], trial.score(name)
+        if name in trial.missed:
+            return False
+        if score is not None:
+            return name in held_to.floors or score >= 1 - TOLERANCE
+        # A test that fails before it evaluates has not said which metrics it would have used.
+        return False if trial.outcome == "error" and trial.test in measured else None
+
+    cases = list(cases)
+    measured = {
+        trial.test
+        for trials in cases
+        for trial in trials
+        if trial.score(name) is not None or name in rules[trial.rules].metrics
+    }
+    marks = ([mark for mark in map(passed, trials) if mark is not None] for trials in cases)
+    return [(sum(case), len(case)) for case in marks if case]
