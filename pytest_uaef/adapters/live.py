@@ -54,12 +54,11 @@ class _Copier:
         kind = type(value)
         if kind is dict:
             self._spend(len(value), depth)
-            return {
-                key if type(key) is str else str(key): (
-                    item if type(item) in _SCALARS else self.copy(item, depth + 1)
-                )
-                for key, item in value.items()
-            }
+            copy = {}
+            for key, item in value.items():
+                plain = item if type(item) in _SCALARS else self.copy(item, depth + 1)
+                copy[key if type(key) is str else str(key)] = plain
+            return copy
         if kind is list or kind is tuple:
             self._spend(len(value), depth)
             return [

@@ -38,8 +38,7 @@ ROLES: dict[str, Role] = {
 }
 _BODY_KEYS = ("content", "parts", "contents", "text", "message")
 _CONVERSE_BLOCKS = {"text", "json", "image", "toolUse", "toolResult", "reasoningContent"}
-_PLAIN_KEYS = {"role", "content"}
-_CHAT_KEYS = _PLAIN_KEYS | {"tool_calls", "function_call", "tool_call_id", "name"}
+_CHAT_KEYS = {"role", "content", "tool_calls", "function_call", "tool_call_id", "name"}
 
 
 def opened(row: Any) -> Any:
@@ -122,8 +121,7 @@ def read_message(row: Any) -> list[Entry]:
     role = _role(row) if isinstance(row, dict) else None
     if role is None:
         return _roleless(row)
-    content = row.get("content")
-    if isinstance(content, str) and row.keys() == _PLAIN_KEYS and role != "tool":
+    if len(row) == 2 and isinstance(content := row.get("content"), str) and role != "tool":
         return [Entry(role, content)]
     if role == "tool" and not _holds_results(row):
         entries = [read_result(row)]
@@ -170,20 +168,21 @@ def _spoken(role: Role, row: Data) -> list[Entry]:
 
 
 def _listed_calls(row: Data) -> list[ToolCall]:
-    parsed = [*as_list(row.get("tool_calls")), *as_list(row.get("invalid_tool_calls"))]
-    extra = as_dict(row.get("additional_kwargs"))
-    raw = parsed or row.get("function_call") or first(extra, "tool_calls", "function_call")
-    calls = [read_call(call) for call in as_list(decoded(raw))]
-    for call in calls[len(as_list(row.get("tool_calls"))) : len(parsed)]:
+    valid, invalid = as_list(row.get("tool_calls")), as_list(row.get("invalid_tool_calls"))
+    raw = valid + invalid or row.get("function_call")
+    raw = raw or first(as_dict(row.get("additional_kwargs")), "tool_calls", "function_call")
+    calls = list(map(read_call, as_list(decoded(raw))))
+    for call in calls[len(valid) : len(valid) + len(invalid)]:
         call.error = call.error or "The arguments could not be parsed."
     return calls
 
 
 def _list_once(entries: list[Entry], listed: list[ToolCall]) -> None:
     """A call may be both listed and a block. The listed form has the parsed arguments."""
-    ids = {None, *(call.id for call in listed)}
     for entry in entries:
-        entry.calls = [call for call in entry.calls if call.id not in ids]
+        if entry.calls:
+            ids = {None, *(call.id for call in listed)}
+            entry.calls = [call for call in entry.calls if call.id not in ids]
     if entries[-1].role != "assistant":
         entries.append(Entry("assistant"))
     entries[-1].calls += listed

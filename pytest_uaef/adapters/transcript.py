@@ -137,8 +137,8 @@ class Transcript:
         if agent is not None:
             self.speaks(agent).extend(entry.calls)
         for call in entry.calls:
-            call.agent = call.agent or agent
-            call.timestamp = call.timestamp or entry.timestamp
+            if agent or entry.timestamp:
+                call.agent, call.timestamp = call.agent or agent, call.timestamp or entry.timestamp
             if call.id is not None:
                 self.call_ids.add(call.id)
         self.open.add(entry.calls)

@@ -13,7 +13,7 @@ from pytest_uaef.wording import in_brief
 T = TypeVar("T")
 
 _ABSENT = object()
-_CANONICAL = json.JSONEncoder(sort_keys=True, allow_nan=False)
+_CANONICAL = json.JSONEncoder(sort_keys=True, allow_nan=False, check_circular=False)
 
 
 class Pair(NamedTuple):
@@ -58,7 +58,7 @@ def _twins(expected: dict[int, ToolCall], actual: dict[int, ToolCall]) -> dict[i
             {place: _CANONICAL.encode(call.arguments) for place, call in side.items()}
             for side in (expected, actual)
         )
-    except (TypeError, ValueError):
+    except (TypeError, ValueError, RecursionError):
         return {}
     unchecked = "null" in wanted.values()
     if unchecked and len(set(wanted.values())) > 1:

@@ -41,21 +41,21 @@ def to_plain(value: Any, depth: int = 0) -> Any:
     if depth > MAX_DEPTH:
         return "[nested too deeply]"
     depth += 1
-    if kind is list or isinstance(value, list | tuple):
-        return [item if type(item) is str else to_plain(item, depth) for item in value]
-    if kind is not dict and (defaults := _defaults(kind)):
-        return {
-            name: item if type(item) is str else to_plain(item, depth)
-            for name, item in value.__dict__.items()
-            if item is not (default := defaults.get(name, item))
-            # The type comes first: a matcher such as mock.ANY equals everything.
-            and (type(item) is not type(default) or item != default)
-        }
-    if kind is dict or isinstance(value, Mapping):
+    if kind is dict:
         return {
             str(key): item if type(item) is str else to_plain(item, depth)
             for key, item in value.items()
         }
+    if kind is list:
+        return [item if type(item) is str else to_plain(item, depth) for item in value]
+    if defaults := _defaults(kind):
+        plain = {}
+        for name, item in value.__dict__.items():
+            default = defaults.get(name, item)
+            # The type comes first: a matcher such as mock.ANY equals everything.
+            if item is not default and (type(item) is not type(default) or item != default):
+                plain[name] = item if type(item) is str else to_plain(item, depth)
+        return plain
     return _unusual_to_plain(value, depth)
 
 
@@ -70,8 +70,10 @@ def _defaults(kind: Any) -> dict[str, Any]:
 
 
 def _unusual_to_plain(value: Any, depth: int) -> Any:
-    if isinstance(value, BaseModel):
-        return to_plain(dict(value), depth)
+    if isinstance(value, list | tuple):
+        return to_plain(list(value), depth - 1)
+    if isinstance(value, Mapping | BaseModel):
+        return to_plain(dict(value), depth - 1)
     if isinstance(value, Enum):
         return to_plain(value.value, depth)
     if isinstance(value, set | frozenset):
@@ -96,7 +98,7 @@ def without_addresses(text: str) -> str:
 
 
 _COMPACT = json.JSONEncoder(separators=(",", ":"), allow_nan=False, check_circular=False)
-_SORTED = json.JSONEncoder(sort_keys=True, allow_nan=False, default=to_plain)
+_SORTED = json.JSONEncoder(sort_keys=True, allow_nan=False, check_circular=False, default=to_plain)
 
 
 def to_json(plain: Any) -> str:

@@ -1,5 +1,6 @@
 """What an agent is made of, as far as a run records it."""
 
+from operator import attrgetter
 from typing import Any
 
 from pydantic import Field
@@ -7,6 +8,7 @@ from pydantic import Field
 from pytest_uaef.models.base import Model
 
 _DESIGN_TEXTS = ("framework", "model", "system_prompt")
+_texts_of = attrgetter(*_DESIGN_TEXTS)
 
 
 class AgentDesign(Model):
@@ -18,8 +20,8 @@ class AgentDesign(Model):
 
     def merged(self, other: "AgentDesign") -> "AgentDesign":
         """Both in one, the same whichever came first."""
-        texts_equal = all(getattr(self, name) == getattr(other, name) for name in _DESIGN_TEXTS)
-        if texts_equal and {*other.tools} <= {*self.tools} and not other.parameters:
+        same_texts = _texts_of(self) == _texts_of(other)
+        if same_texts and {*other.tools} <= {*self.tools} and not other.parameters:
             return self
         texts = {
             name: min(filter(None, (getattr(self, name), getattr(other, name))), default=None)

@@ -20,6 +20,10 @@ from pytest_uaef.models.trial import MetricInfo, Rules, Trial, by_case, case_mea
 
 Status = Literal["complete", "incomplete", "narrowed", "partial", "replayed"]
 
+# Words in `status_reason` that tell `uaef merge` more of a narrowed run.
+CUT_SHORT = "-x or --maxfail stopped it"
+REPLAYED = "it scored the traces of"
+
 
 class RunHeader(Model):
     """What is known of a run without reading its trials.

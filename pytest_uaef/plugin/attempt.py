@@ -3,6 +3,7 @@
 import warnings
 from collections.abc import Callable
 from copy import deepcopy
+from dataclasses import dataclass
 from functools import cached_property
 from os import PathLike
 from pathlib import Path
@@ -31,12 +32,13 @@ from pytest_uaef.report.failure import failure_message
 __tracebackhide__ = True
 
 
-class Dataset(NamedTuple):
+@dataclass(frozen=True)
+class Dataset:
     marker: DatasetMarker
     all_recorded: bool
     error: Exception | None = None
 
-    @property
+    @cached_property
     def name(self) -> str | None:
         source = self.marker.source
         return Path(source).name if isinstance(source, str | PathLike) else None

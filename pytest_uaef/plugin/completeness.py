@@ -7,7 +7,7 @@ import pytest
 
 from pytest_uaef.errors import StoreError
 from pytest_uaef.models import Run
-from pytest_uaef.models.run import Status
+from pytest_uaef.models.run import CUT_SHORT, REPLAYED, Status
 from pytest_uaef.plugin.context import Context
 from pytest_uaef.plugin.judges import JUDGE_STOPPED
 from pytest_uaef.plugin.switch import Switch
@@ -25,15 +25,16 @@ def status_of(
     if switch.uncollected:
         return "incomplete", f"{switch.uncollected[0]} could not be collected"
     if stopped and most and session.testsfailed >= most:
-        return "narrowed", "-x or --maxfail stopped it"
+        return "narrowed", CUT_SHORT
     if stopped and session.shouldfail == JUDGE_STOPPED:
         return "incomplete", "the judge could not go on"
     if stopped:
         return "incomplete", "it was interrupted"
+    replay = f"{REPLAYED} {context.replayed.name} again" if context.replayed else None
     if reason := _narrowing(context) or (DESELECTED if switch.deselected else None):
-        return "narrowed", reason
-    if context.replayed:
-        return "replayed", f"it scored the traces of {context.replayed.name} again"
+        return "narrowed", f"{reason}, and {replay}" if replay else reason
+    if replay:
+        return "replayed", replay
     if context.settings.shard:
         return "partial", f"it is shard {context.settings.shard}; `uaef merge` decides the gate"
     return "complete", None

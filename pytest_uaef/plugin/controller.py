@@ -8,9 +8,7 @@ import pytest
 
 from pytest_uaef.engine.runs import new_run
 from pytest_uaef.models import (
-    AgentDesign,
     Failure,
-    Rules,
     Trial,
     to_json,
     to_plain,
@@ -38,7 +36,6 @@ class Controller:
         self._redacted: Counter[str] = Counter()
         self._judged: dict[str, JudgeUsage] = {}
         self._datasets: set[str] = set()
-        self._last_design: object = None
         self._has_trials = self._saw_tests = self._failed = False
         self._title = ""
         self._lines: list[Line] = []
@@ -56,14 +53,11 @@ class Controller:
         if payload == SKIPPED:
             return
         got, run = unpack(payload), self._recording.run
-        if got.trial.rules not in run.rules:
-            self._recording.add_rules(got.trial.rules, Rules.model_validate(got.rules))
-        if got.design != self._last_design:
-            self._last_design = got.design
-            run.agent_design = run.agent_design.merged(AgentDesign.model_validate(got.design))
+        self._recording.add_rules(got.trial.rules, got.rules)
+        run.agent_design = run.agent_design.merged(got.design)
         if got.dataset:
             self._datasets.add(got.dataset)
-        self._redacted += got.redacted
+        self._redacted.update(got.redacted)
         self._judged |= got.judged_by_process
         self._recording.add(got.trial, got.trial_line, got.result_lines)
 
@@ -76,7 +70,7 @@ class Controller:
         run = self._recording.finish()
         status, reason = status_of(session, self._switch, self._context, stopped=stopped)
         run.status, run.status_reason = status, self._privacy.value(reason)
-        if reason == DESELECTED:
+        if reason and reason.startswith(DESELECTED):
             run.deselected = sorted(map(self._privacy.id, self._switch.deselected))
         run.datasets = sorted(map(self._privacy.id, self._datasets))
         run.redacted = dict(sorted(self._redacted.items()))

@@ -1,13 +1,13 @@
 """How a trial travels on its test report, from a worker or within one process.
 
-It is one ASCII string, which execnet cannot refuse and JUnit does not copy. Its lines are an
-envelope, the trial and its results, already redacted and in their stored form.
+It is one ASCII string, which execnet cannot refuse and JUnit does not copy. Its lines are the
+set-up, the tallies, the trial and its results, already redacted and in their stored form.
 """
 
 import json
-from collections import Counter
 from collections.abc import Callable
 from dataclasses import astuple
+from functools import lru_cache
 from typing import NamedTuple
 from uuid import uuid4
 
@@ -34,8 +34,7 @@ class Sender:
         self.judges = Judges(context.config, self.settings)
         self._context, self._name = context, uuid4().hex
         self._design = AgentDesign()
-        self._plain_design: object = {}
-        self._plain_rules: dict[str, object] = {}
+        self._set_ups: dict[tuple[str, str | None], str] = {}
 
     def stored(self, result: EvaluationResult) -> tuple[str, Callable[[str], str]]:
         if keeps_results(self._context):
@@ -52,27 +51,22 @@ class Sender:
     ) -> str:
         # All but the trial is sent whole every time, since a rerun may discard any one report.
         if design and (merged := self._design.merged(design)) != self._design:
-            self._design, self._plain_design = merged, self.privacy.value(merged)
-        if rules.id not in self._plain_rules:
-            self._plain_rules[rules.id] = to_plain(rules)
+            self._design, self._set_ups = merged, {}
+        if (key := (rules.id, dataset)) not in self._set_ups:
+            set_up = [to_plain(rules), self.privacy.value(self._design), dataset]
+            self._set_ups[key] = to_json(set_up)
         judged = {self._name: astuple(used)} if (used := self.judges.used()) else {}
-        envelope = [
-            self._plain_rules[rules.id],
-            self._plain_design,
-            dataset,
-            self.privacy.counts,
-            judged,
-        ]
-        lines = [to_json(envelope), to_json(to_plain(self.privacy.trial(trial))), *results]
+        tallies = to_json([self.privacy.counts, judged])
         self.privacy.counts.clear()
-        return "\n".join(lines)
+        stored = to_json(to_plain(self.privacy.trial(trial)))
+        return "\n".join([self._set_ups[key], tallies, stored, *results])
 
 
 class Received(NamedTuple):
-    rules: object
-    design: object
+    rules: Rules
+    design: AgentDesign
     dataset: str | None
-    redacted: Counter[str]
+    redacted: dict[str, int]
     judged_by_process: dict[str, JudgeUsage]
     trial: Trial
     trial_line: str
@@ -80,8 +74,16 @@ class Received(NamedTuple):
 
 
 def unpack(payload: str) -> Received:
-    envelope, trial_line, *results = payload.split("\n")
-    rules, design, dataset, redacted, judged = json.loads(envelope)
+    set_up, tallies, trial_line, *rest = payload.split("\n", 3)
+    redacted, judged = json.loads(tallies)
     trial = Trial.model_validate(json.loads(trial_line))
     usage = {process: JudgeUsage(*fields) for process, fields in judged.items()}
-    return Received(rules, design, dataset, Counter(redacted), usage, trial, trial_line, results)
+    # With a limit, the last and usually only one is not searched.
+    results = rest[0].split("\n", trial.evaluations - 1) if rest else []
+    return Received(*_set_up(set_up), redacted, usage, trial, trial_line, results)
+
+
+@lru_cache(maxsize=16)
+def _set_up(line: str) -> tuple[Rules, AgentDesign, str | None]:
+    rules, design, dataset = json.loads(line)
+    return Rules.model_validate(rules), AgentDesign.model_validate(design), dataset

@@ -141,7 +141,8 @@ class Suite:
 
     def _new_attempt(self, item: pytest.Item) -> Attempt:
         dataset = self._datasets.get(test_of(item))
-        return Attempt(item, self._plan(item), dataset, self._replay, self._sender)
+        plan = item.stash.get(_PLAN, None) or self._plan(item)
+        return Attempt(item, plan, dataset, self._replay, self._sender)
 
     def evaluator(
         self, item: pytest.Item, adapter: AdapterSpec, design: Any, judge: Any

@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, Any
 
 import pytest
 
+from pytest_uaef.bulk import in_bulk
 from pytest_uaef.errors import UaefError
 from pytest_uaef.plugin.options import MARKERS, given_flags, has_settings
 
@@ -49,12 +50,14 @@ class Switch:
         self._started = False
 
     @cached_property
+    @in_bulk()
     def context(self) -> Context:
         from pytest_uaef.plugin.context import Context
 
         return Context(self.config)
 
     @cached_property
+    @in_bulk()
     def suite(self) -> Suite:
         from pytest_uaef.plugin.suite import Suite
 
@@ -63,6 +66,7 @@ class Switch:
         return suite
 
     @cached_property
+    @in_bulk()
     def controller(self) -> Controller:
         from pytest_uaef.plugin.controller import Controller
 

@@ -85,5 +85,5 @@ def _read_iban(text: str, start: int, end: int) -> Iterator[Finding]:
 DETECTORS = (
     Detector("@|%40", _read_email),
     Detector(r"::|:(?:[0-9a-f]{1,4}:){6}", _read_ipv6),
-    Detector(rf"\b(?:{'|'.join(_IBAN_LENGTHS).lower()})\d\d", _read_iban),
+    Detector(rf"\b(?:{'|'.join(_IBAN_LENGTHS).lower()})\d\d", _read_iban, "(?:[ .-]?[a-z0-9]){3}"),
 )

@@ -1,6 +1,8 @@
 """Full dates, in the ways that people and programs write them."""
 
 import re
+from collections.abc import Set
+from functools import lru_cache
 
 _MONTHS = ["jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec"]
 _MONTH = rf"(?:{'|'.join(_MONTHS)})[a-z]{{0,6}}\.?"
@@ -18,7 +20,8 @@ _PART = re.compile(rf"{_YEAR}|\d\d?|{'|'.join(_MONTHS)}")
 Day = tuple[str, int, int]
 
 
-def readings(date: str) -> set[Day]:
+@lru_cache(maxsize=64)
+def readings(date: str) -> Set[Day]:
     """Each (year, month, day) that a match of DATE may mean. None without a four-digit year."""
     parts = _PART.findall(date.lower())
     if len(parts) != 3:

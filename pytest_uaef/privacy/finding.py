@@ -33,10 +33,12 @@ class Detector(NamedTuple):
     `trigger` is matched against lower-case ASCII, with `?` for any other character. It must mean
     the same to RE2 and to `re`, and capture nothing. `read` gets the text and the trigger's span.
     To keep scanning linear, it may look only a bounded way past the trigger or its last finding.
+    What `followed_by` matches must come next, but may hold other triggers.
     """
 
     trigger: str
     read: Callable[[str, int, int], Iterable[Finding]]
+    followed_by: str = ""
 
 
 def placeholder_label(kind: str) -> str:

@@ -34,7 +34,7 @@ class KnownValues:
         days = dates.readings(needle) if kind == "date_of_birth" else None
         if days and dates.DATE.fullmatch(needle):
             # Searching for the year finds the date however it is written.
-            self._birth_dates |= days
+            self._birth_dates.update(days)
             self._birth_years.update(year for year, _, _ in days)
             return
         quoted = needle.replace("\\", "\\\\").replace('"', '\\"')

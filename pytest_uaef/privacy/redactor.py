@@ -77,6 +77,7 @@ class _Redaction:
         self._labels: dict[str, Label | None] = {}
         self._documents: dict[str, Any] = {}
         self._findings: dict[str, list[Finding]] = {}
+        self._changing: set[str] = set()
         self._rewritten: dict[str, str] = {}
 
     def run(self, plain: Any) -> Any:
@@ -84,6 +85,7 @@ class _Redaction:
         self._scan()
         while self._open_documents():
             self._scan()
+        self._changing = {*self._findings, *self._documents}
         return self._copy(plain, None)
 
     def _gather(self, node: Any, label: Label | None) -> None:
@@ -147,18 +149,19 @@ class _Redaction:
         return node
 
     def _copy_dict(self, node: dict[str, Any], label: Label | None) -> dict[str, Any]:
-        findings, documents, labels = self._findings, self._documents, self._labels
+        changing, labels, fields = self._changing, self._labels, _model_fields()
         copy = {}
         for key, item in node.items():
             own = label if label and key in WRAPPERS else labels[key]
             new_key = key
-            if (key in findings or key in documents) and key not in _model_fields():
+            if key in changing and key not in fields:
                 new_key = self._rewrite(key)
                 while new_key != key and (new_key in copy or new_key in node):
                     new_key += "'"
-            may_change = own or type(item) is not str or item in findings or item in documents
-            keep = not may_change or _is_structure(key, item)
-            copy[new_key] = item if keep else self._copy(item, own)
+            may_change = own or type(item) is not str or item in changing
+            if may_change and not (key in fields and _is_structure(key, item)):
+                item = self._copy(item, own)
+            copy[new_key] = item
         return copy
 
     def _rewrite(self, text: str) -> str:
@@ -198,12 +201,12 @@ def _may_break_json(text: str, finding: Finding) -> bool:
 
 
 def _is_structure(key: str, value: Any) -> bool:
-    """Whether a model needs this value as it is, even if it is also somebody's password."""
+    """Whether a model needs its field's value as it is, even if that is also a password."""
     if key == "timestamp":
         return isinstance(value, str) and bool(_TIMESTAMP.fullmatch(value))
     if key in ("role", "status"):
         return value in _model_fields()[key]
-    return type(value) in (int, float) and key != "result" and key in _model_fields()
+    return type(value) in (int, float) and key != "result"
 
 
 @cache

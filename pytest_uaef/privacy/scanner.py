@@ -109,7 +109,8 @@ def _compile_own(kind: str, pattern: str) -> tuple[Any, int]:
 def _triggers() -> tuple[Any, re.Pattern[bytes]]:
     # RE2 is fast only without groups, so it says where, and `re` then says which.
     triggers = [detector.trigger.encode() for detector in _DETECTORS]
-    return compile_linear(b"|".join(triggers)), re.compile(b"(%b)" % b")|(".join(triggers))
+    whole = "|".join(each.trigger + each.followed_by for each in _DETECTORS)
+    return compile_linear(whole.encode()), re.compile(b"(%b)" % b")|(".join(triggers))
 
 
 def _find_built_in(text: str) -> list[Finding]:
@@ -122,7 +123,9 @@ def _find_built_in(text: str) -> list[Finding]:
         trigger = which.match(folded, start, min(position, start + 64))
         assert trigger is not None
         assert trigger.lastindex is not None
-        for finding in _DETECTORS[trigger.lastindex - 1].read(text, start, position):
+        detector = _DETECTORS[trigger.lastindex - 1]
+        position = trigger.end() if detector.followed_by else position
+        for finding in detector.read(text, start, position):
             found.append(finding)
             position = max(position, finding.end)
     return found

@@ -48,7 +48,7 @@ def summary(
     settings = settings or Settings(keep_pii=bool(run.settings.get("keep_pii")))
     run, comparison = redacted(run, comparison, settings)
     diagnoses = Diagnoses(run, comparison)
-    lines = score_table(run, comparison, diagnoses.cases, full=full)
+    lines = score_table(run, comparison, diagnoses, full=full)
     notes = list(on_repeats(run, 100 if full else 1 if comparison else 3))
     never = [n for n, info in run.metrics.items() if info.named and n not in run.average_scores]
     if never and run.average_scores and not comparison:

@@ -4,6 +4,7 @@ from collections import Counter
 from itertools import groupby
 from typing import NamedTuple
 
+from pytest_uaef.analysis.diagnosis import Diagnoses
 from pytest_uaef.analysis.pairing import Cases
 from pytest_uaef.models import Comparison, MetricComparison, Run
 from pytest_uaef.models.dimensions import DIMENSIONS, OVERALL, dimension
@@ -32,10 +33,12 @@ class _Row(NamedTuple):
     colour: Colour | None = None
 
 
-def score_table(run: Run, comparison: Comparison | None, cases: Cases, *, full: bool) -> list[Line]:
+def score_table(
+    run: Run, comparison: Comparison | None, diagnoses: Diagnoses, *, full: bool
+) -> list[Line]:
     if comparison and comparison.metric_comparisons:
         return _table(*_comparison_rows(comparison), full)
-    return _table(*_run_rows(run, cases), full)
+    return _table(*_run_rows(run, diagnoses.cases), full)
 
 
 def _table(rows: list[_Row], heading: list[str], full: bool) -> list[Line]:

@@ -8,6 +8,7 @@ from typing import Any, cast
 from pytest_uaef.errors import StoreError
 from pytest_uaef.models import AgentDesign, CaseKey, Run
 from pytest_uaef.models.judge_usage import summed_usage
+from pytest_uaef.models.run import CUT_SHORT, REPLAYED
 from pytest_uaef.settings import Settings
 from pytest_uaef.store.results import StoredResults, assemble
 
@@ -41,9 +42,11 @@ def merged(parts: Sequence[tuple[str, Run]], settings: Settings) -> Run:
     )
     # Parts that were split by other means are narrowed by that very split.
     for each in runs:
-        if each.status == "replayed" or (each.shard and each.status == "narrowed"):
+        if each.shard and each.status == "narrowed":
             run.status, run.status_reason = each.status, each.status_reason
             run.deselected = sorted({*run.deselected, *each.deselected})
+        elif (at := (reason := each.status_reason or "").find(REPLAYED)) >= 0:
+            run.status, run.status_reason = "replayed", reason[at:]
     results = [(cast(StoredResults, r.results), at) for r in runs for at in range(len(r.results))]
     assemble(run, lambda position: StoredResults.line(*results[position]), run.name, settings)
     return run.totalled()
@@ -55,7 +58,7 @@ def _refusal(problem: str, cure: str) -> StoreError:
 
 def _check_whole(parts: Sequence[tuple[str, Run]]) -> None:
     for ref, run in parts:
-        if run.status == "incomplete" or "--maxfail" in (run.status_reason or ""):
+        if run.status == "incomplete" or run.status_reason == CUT_SHORT:
             raise _refusal(f"{ref} did not finish, as {run.status_reason}", "Run that part again")
         if not run.trials and (run.average_scores or run.evaluation_count):
             raise _refusal(f"{ref} holds only averages", "Name whole runs")

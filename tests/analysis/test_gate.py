@@ -179,9 +179,7 @@ def test_placeholders_are_not_compared_across_results():
         for calls in ([call("mail", to="[EMAIL_1]"), call("pay")], [call("mail", to="[EMAIL_2]")])
     )
     comparison = compare_runs(before, after)
-    assert changes_in(comparison, comparison.fallen[0])[:1] == [
-        "no longer calls pay()"
-    ]
+    assert changes_in(comparison, comparison.fallen[0])[:1] == ["no longer calls pay()"]
     assert not any("EMAIL" in each for each in changes_in(comparison, comparison.fallen[0]))
 
 

@@ -55,3 +55,10 @@ def test_a_test_that_calls_the_agent_itself_is_refused(recorded):
     assert_clear_error(
         recorded.run("--uaef-replay=run-1"), "test_own", "needs the uaef_trace fixture"
     )
+
+
+def test_a_replay_that_was_split_by_hand_is_still_a_replay_once_merged(recorded):
+    for case in "ab":
+        recorded.run("--uaef-replay=run-1", f"test_it.py::test_it[{case}]", f"--uaef-run={case}")
+    recorded.uaef("merge", "a", "b", "--run=joined")
+    assert (recorded.stored("joined").status, recorded.stored().name) == ("replayed", "run-1")
