@@ -9,7 +9,7 @@ import shlex
 from functools import partial
 from math import ceil
 
-from benchmarks import formats, inputs
+from benchmarks import dataset_files, formats, inputs
 from benchmarks.contenders.job import pattern
 from benchmarks.measuring import passed, race
 
@@ -75,7 +75,7 @@ def datasets(bench, size):
     folder = bench.project("uaef", f"-datasets-{size}")
     rows = [{key: case[key] for key in ("id", "input", "expected_tool_calls")} for case in cases]
     calls = sum(len(row["expected_tool_calls"]) for row in rows)
-    for suffix, write in formats.DATASETS.items():
+    for suffix, write in dataset_files.WRITERS.items():
         write(folder / f"dataset.{suffix}", rows)
         loaded = f"{len(rows)} cases, {calls} calls"
         yield f"{suffix}, 20 times as many rows", step(f"python load.py dataset.{suffix}", loaded)
