@@ -56,3 +56,13 @@ def joined(*runs):
     results = [result for run in runs for result in run.results]
     update = {"rules": rules, "trials": trials, "results": results}
     return runs[0].model_copy(update=update).totalled()
+
+
+def exchange(text, number):
+    call = {"id": "same", "function": {"name": "look", "arguments": f'{{"n": {number}}}'}}
+    return [
+        {"role": "user", "content": text},
+        {"role": "assistant", "tool_calls": [call]},
+        {"role": "tool", "tool_call_id": "same", "content": "seen"},
+        {"role": "assistant", "content": f"answer {number}"},
+    ]

@@ -72,6 +72,40 @@ def _own_registries():
         table.update(before)
 
 
+@pytest.fixture(scope="session")
+def _moto(_everything_imported):
+    from tests.store.cloud import Cloud
+
+    cloud = Cloud()
+    # pytester unloads what is first imported during a run, so each service is called before.
+    with pytest.MonkeyPatch.context() as monkeypatch:
+        monkeypatch.setenv("AWS_ENDPOINT_URL", cloud.url)
+        cloud.new_store()
+        cloud.client("sts").get_caller_identity()
+        cloud.client("kms").list_keys()
+    yield cloud
+    cloud.stop()
+
+
+@pytest.fixture
+def moto(_moto, monkeypatch):
+    """Every AWS service, on loopback."""
+    monkeypatch.setenv("AWS_ENDPOINT_URL", _moto.url)
+    monkeypatch.setenv("AWS_MAX_ATTEMPTS", "1")
+    _moto.heal()
+    return _moto
+
+
+@pytest.fixture
+def empty_store(moto, monkeypatch):
+    """moto, with an empty table and bucket, which `aws` as a store then means."""
+    moto.new_store()
+    moto.requests.clear()
+    monkeypatch.setenv("UAEF_DYNAMODB_TABLE", moto.table)
+    monkeypatch.setenv("UAEF_S3_BUCKET", moto.bucket)
+    return moto
+
+
 @pytest.fixture(scope="module")
 def one_server():
     """One for the module, because each new endpoint costs a new boto3 client."""

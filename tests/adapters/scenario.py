@@ -1,5 +1,9 @@
 """One scenario for every framework: two calls at once, one of which fails, then a third."""
 
+from opentelemetry.sdk.trace import TracerProvider
+from opentelemetry.sdk.trace.export import SimpleSpanProcessor
+from opentelemetry.sdk.trace.export.in_memory_span_exporter import InMemorySpanExporter
+
 from tests.adapters.scripted import Reply
 
 QUESTION = "Do you have the pen and the ink?"
@@ -18,6 +22,13 @@ def stock(item: str) -> str:
     if item == "inc":
         raise ValueError("no such item")
     return f"3 of {item}"
+
+
+def span_recorder():
+    """A tracer provider, and the exporter in which its spans gather."""
+    provider, exporter = TracerProvider(), InMemorySpanExporter()
+    provider.add_span_processor(SimpleSpanProcessor(exporter))
+    return provider, exporter
 
 
 def said_by(trace, role):

@@ -5,9 +5,6 @@ import asyncio
 import agents
 import pydantic_ai
 import pytest
-from opentelemetry.sdk.trace import TracerProvider
-from opentelemetry.sdk.trace.export import SimpleSpanProcessor
-from opentelemetry.sdk.trace.export.in_memory_span_exporter import InMemorySpanExporter
 from pydantic import BaseModel
 from pydantic_ai.models.instrumented import InstrumentationSettings
 
@@ -20,6 +17,7 @@ from tests.adapters.scenario import (
     assert_is_the_scenario,
     handoffs,
     said_by,
+    span_recorder,
     stock,
 )
 from tests.adapters.scripted import Reply, openai_agents_model, pydantic_ai_model
@@ -36,8 +34,7 @@ def run_pydantic_ai(script, **options):
         except ValueError as error:
             raise pydantic_ai.ModelRetry(str(error)) from None
 
-    provider, exporter = TracerProvider(), InMemorySpanExporter()
-    provider.add_span_processor(SimpleSpanProcessor(exporter))
+    provider, exporter = span_recorder()
     tools = [pydantic_ai.Tool(retried, name="stock")]
     model = pydantic_ai_model(script)
     agent = pydantic_ai.Agent(model, tools=tools, instructions="Be brief.", **options)

@@ -1,9 +1,6 @@
 """Real Strands agents, Swarms and Graphs, and their spans."""
 
 import pytest
-from opentelemetry.sdk.trace import TracerProvider
-from opentelemetry.sdk.trace.export import SimpleSpanProcessor
-from opentelemetry.sdk.trace.export.in_memory_span_exporter import InMemorySpanExporter
 from pydantic import BaseModel
 from strands import Agent, tool
 from strands.multiagent import GraphBuilder, Swarm
@@ -19,6 +16,7 @@ from tests.adapters.scenario import (
     assert_is_the_scenario,
     handoffs,
     said_by,
+    span_recorder,
     stock,
 )
 from tests.adapters.scripted import MODEL, Reply, converse_events, strands_model
@@ -26,8 +24,7 @@ from tests.adapters.scripted import MODEL, Reply, converse_events, strands_model
 
 @pytest.fixture
 def spans(monkeypatch):
-    provider, exporter = TracerProvider(), InMemorySpanExporter()
-    provider.add_span_processor(SimpleSpanProcessor(exporter))
+    provider, exporter = span_recorder()
     monkeypatch.setattr(get_tracer(), "tracer", provider.get_tracer("strands"))
     return exporter
 

@@ -9,16 +9,13 @@ from uuid import uuid4
 import boto3
 import pytest
 from bedrock_agentcore.evaluation.span_to_adot_serializer import convert_strands_to_adot
-from moto.server import ThreadedMotoServer
-from opentelemetry.sdk.trace import TracerProvider
-from opentelemetry.sdk.trace.export import SimpleSpanProcessor
-from opentelemetry.sdk.trace.export.in_memory_span_exporter import InMemorySpanExporter
 from strands.telemetry import get_tracer
 
 from pytest_uaef import AgentCoreAgent, fetch_agentcore_trace, fetch_langfuse_trace
 from pytest_uaef.agents import cloudwatch, exchange
 from pytest_uaef.errors import ConfigError, TraceError
 from pytest_uaef.urls import basic
+from tests.adapters.scenario import span_recorder
 from tests.agents.fakes import ARN, SESSION, answers, run, sse
 from tests.agents.test_frameworks import INPUTS, assert_scores_as_the_scenario, strands_agent
 
@@ -27,8 +24,7 @@ SPANS = "aws/spans"
 
 @pytest.fixture(scope="module")
 def real_spans():
-    provider, exporter = TracerProvider(), InMemorySpanExporter()
-    provider.add_span_processor(SimpleSpanProcessor(exporter))
+    provider, exporter = span_recorder()
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(get_tracer(), "tracer", provider.get_tracer("strands.telemetry.tracer"))
         agent = strands_agent()
@@ -38,12 +34,8 @@ def real_spans():
 
 
 @pytest.fixture(scope="module")
-def moto_logs():
-    moto = ThreadedMotoServer("127.0.0.1", 0, verbose=False)
-    moto.start()
-    url = "http://{}:{}".format(*moto.get_host_and_port())
-    yield boto3.client("logs", "eu-west-1", endpoint_url=url)
-    moto.stop()
+def moto_logs(_moto):
+    return boto3.client("logs", "eu-west-1", endpoint_url=_moto.url)
 
 
 class Observability:

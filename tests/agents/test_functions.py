@@ -16,6 +16,7 @@ from pytest_uaef.agents import as_agent, run_case
 from pytest_uaef.errors import ConfigError, DatasetError, TraceError
 from pytest_uaef.settings import Settings
 from tests.agents.fakes import ARN, answers, run, side_by_side
+from tests.builders import exchange
 
 URL = "http://127.0.0.1:8080/chat"
 
@@ -106,16 +107,6 @@ def test_no_output_is_an_error(agent):
 def test_a_case_needs_an_input():
     with pytest.raises(DatasetError, match="no input"):
         run_case(as_agent(str.upper), Case(id="blank"))
-
-
-def exchange(text, number):
-    call = {"id": "same", "function": {"name": "look", "arguments": f'{{"n": {number}}}'}}
-    return [
-        {"role": "user", "content": text},
-        {"role": "assistant", "tool_calls": [call]},
-        {"role": "tool", "tool_call_id": "same", "content": "seen"},
-        {"role": "assistant", "content": f"answer {number}"},
-    ]
 
 
 @given(

@@ -9,7 +9,7 @@ import pytest
 from pytest_uaef import HttpAgent, urls
 from pytest_uaef.agents import transport
 from tests.agents.fakes import SESSION, Server, answers, run, side_by_side, sse
-from tests.agents.test_functions import exchange
+from tests.builders import exchange
 
 
 def test_uaefs_contract(server):

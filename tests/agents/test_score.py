@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from tests.agents.test_functions import exchange
+from tests.builders import exchange
 
 CASES = [
     {"id": f"c{n}", "input": f"question {n}", "expected_output": f"answer {n}"} for n in range(4)

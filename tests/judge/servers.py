@@ -1,7 +1,7 @@
 """Stand-ins on loopback for Bedrock's Converse API and for an OpenAI-compatible server.
 
     with ConverseServer(delay=0.2) as server:
-        os.environ.update(server.environment)
+        server.become_the_judge(monkeypatch)
 
 By default each request gets a valid verdict of `level`. `script` lists the next answers, and
 `respond`, a function of the `Call`, gives those after it. An answer is a level, the model's text,
@@ -97,6 +97,10 @@ class _Server(ThreadingHTTPServer):
         self.stopped.set()
         self.shutdown()
         self.server_close()
+
+    def become_the_judge(self, monkeypatch):
+        for name, value in self.environment.items():
+            monkeypatch.setenv(name, value)
 
     def answer(self, call):
         with self._lock:

@@ -3,7 +3,6 @@ from uuid import uuid4
 
 import boto3
 import pytest
-from moto.server import ThreadedMotoServer
 
 from pytest_uaef import aws
 from pytest_uaef.monitoring.folder import FolderSource
@@ -30,35 +29,6 @@ def watching(folder, tmp_path):
 @pytest.fixture
 def watch(watching):
     return watching()
-
-
-@pytest.fixture(scope="package")
-def _moto():
-    server = ThreadedMotoServer("127.0.0.1", 0, verbose=False)
-    server.start()
-    yield "http://{}:{}".format(*server.get_host_and_port())
-    server.stop()
-
-
-@pytest.fixture
-def cloud(_moto, monkeypatch):
-    monkeypatch.setenv("AWS_ENDPOINT_URL", _moto)
-
-
-@pytest.fixture
-def bucket(cloud, monkeypatch):
-    """An AWS store of the test's own."""
-    name = f"store-{uuid4().hex}"
-    boto3.client("s3").create_bucket(Bucket=name)
-    boto3.client("dynamodb").create_table(
-        TableName=name,
-        KeySchema=[{"AttributeName": "experiment_id", "KeyType": "HASH"}],
-        AttributeDefinitions=[{"AttributeName": "experiment_id", "AttributeType": "S"}],
-        BillingMode="PAY_PER_REQUEST",
-    )
-    monkeypatch.setenv("UAEF_S3_BUCKET", name)
-    monkeypatch.setenv("UAEF_DYNAMODB_TABLE", name)
-    return name
 
 
 class CloudWatch:
@@ -95,7 +65,7 @@ class CloudWatch:
 
 
 @pytest.fixture
-def cloudwatch(cloud, monkeypatch):
+def cloudwatch(moto, monkeypatch):
     watched, make = CloudWatch(), aws.client
     monkeypatch.setattr(aws, "client", lambda *given, **more: watched.listen(make(*given, **more)))
     return watched

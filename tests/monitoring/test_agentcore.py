@@ -16,7 +16,7 @@ HOUR = 3600
 
 
 @pytest.fixture
-def put(cloud):
+def put(moto):
     logs, groups = boto3.client("logs"), set()
 
     def put(group, records, at):

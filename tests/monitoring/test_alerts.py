@@ -137,8 +137,7 @@ def test_the_exit_status_of_one_poll(folder, capsys):
 def test_what_a_judge_outage_leaves_is_scored_when_it_ends(folder, monkeypatch, capsys):
     flags = ["--floor", "answer_relevance=0.7", "--alert-min", "2"]
     with OpenAiServer(level=5) as server:
-        for name, value in server.environment.items():
-            monkeypatch.setenv(name, value)
+        server.become_the_judge(monkeypatch)
         server.respond = lambda call: server.error(400, "no") if "cups" in call.prompt else None
         (folder / "a.jsonl").write_text(lines(record("a", "mugs"), record("b", "cups")))
         assert once(*flags) == 1

@@ -67,8 +67,7 @@ def test_quick_scores_return_while_the_judge_thinks(online):
 
 def test_the_store_and_cloudwatch_through_a_real_judge_client(cloudwatch, monkeypatch):
     with ConverseServer(level=2) as server:
-        for name, value in server.environment.items():
-            monkeypatch.setenv(name, value)
+        server.become_the_judge(monkeypatch)
         floors = {"answer_relevance": 0.7}
         with OnlineEvaluator(
             BOTH, thresholds=floors, persist=True, cloudwatch=cloudwatch.namespace

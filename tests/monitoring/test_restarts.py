@@ -7,7 +7,6 @@ import signal
 import subprocess
 import sys
 
-import boto3
 import pytest
 from moto.s3.models import S3Backend
 
@@ -75,7 +74,7 @@ def test_a_crash_before_or_after_any_write(watching, folder, tmp_path, monkeypat
 
 @pytest.mark.skipif(os.name == "nt", reason="it needs SIGKILL")
 def test_a_kill_and_a_restart_on_another_machine(
-    folder, tmp_path, bucket, cloudwatch, monkeypatch, capsys
+    folder, tmp_path, empty_store, cloudwatch, monkeypatch, capsys
 ):
     sessions = [f"s{number:02}" for number in range(12)]
     (folder / "a.jsonl").write_text(lines(*(record(s, fails=s < "s03") for s in sessions)))
@@ -106,8 +105,7 @@ def test_a_kill_and_a_restart_on_another_machine(
     assert [trial.case_id for trial in load_run("production", "aws").trials] == sessions
     assert cloudwatch.total("Evaluations") == 12
     assert cloudwatch.total("Score", "tool_success") == 9
-    keys = [each["Key"] for each in boto3.client("s3").list_objects_v2(Bucket=bucket)["Contents"]]
-    paths = [key.split("/") for key in keys if key.endswith(".md")]
+    paths = [key.split("/") for key in empty_store.objects() if key.endswith(".md")]
     assert [(top, session, name) for top, session, _, name in paths] == [
         ("evaluations", session, "EvaluationResults.md") for session in sessions
     ]

@@ -18,8 +18,7 @@ def test_it(uaef, uaef_trace):
 @pytest.fixture(params=[OpenAiServer])
 def server(request, monkeypatch):
     with request.param() as running:
-        for name, value in running.environment.items():
-            monkeypatch.setenv(name, value)
+        running.become_the_judge(monkeypatch)
         monkeypatch.setenv("UAEF_LLM_JUDGE", "{retry_delay: 0.001}")
         yield running
 

@@ -171,7 +171,6 @@ def test_damaged_traces_leave_the_scores_and_say_why(stored):
 
 
 def test_encrypted_traces_are_shown_only_with_their_key(project, monkeypatch):
-    pytest.importorskip("cryptography")
     key = "A" * 43 + "="
     open_store(Settings(root=project.path, encryption={"key": key})).save(shop(broken=3))
     assert project.uaef("report", "-o", "r.html")[0] == 0

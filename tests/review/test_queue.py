@@ -137,7 +137,6 @@ def test_a_crashed_agent_is_labelled_overall(project, queue):
 
 
 def test_an_encrypted_store_keeps_the_queue_encrypted(project, monkeypatch):
-    pytest.importorskip("cryptography")
     monkeypatch.setenv("UAEF_ENCRYPTION_KEY", "A" * 43 + "=")
     queue = ReviewQueue(open_store(load_settings()))
     id = queue.add(judged(1, trace=chat("Say it", "The marmalade is gone.")), reason="marmalade")

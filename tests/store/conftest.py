@@ -10,35 +10,10 @@ for name in ("sqlite3", "boto3.dynamodb.types", "cryptography.hazmat.primitives.
     import_module(name)
 
 
-def _point_at(cloud, monkeypatch):
-    monkeypatch.setenv("AWS_ENDPOINT_URL", cloud.url)
-    monkeypatch.setenv("AWS_MAX_ATTEMPTS", "1")
-
-
-@pytest.fixture(scope="session")
-def _cloud(_everything_imported):
-    from tests.store.cloud import Cloud
-
-    cloud = Cloud()
-    with pytest.MonkeyPatch.context() as monkeypatch:
-        _point_at(cloud, monkeypatch)
-        cloud.new_store()
-        cloud.client("sts").get_caller_identity()
-        cloud.client("kms").list_keys()
-    yield cloud
-    cloud.stop()
-
-
 @pytest.fixture
-def cloud(_cloud, project, monkeypatch):
-    """An empty table and bucket, which `aws` as a store means."""
-    _point_at(_cloud, monkeypatch)
-    _cloud.heal()
-    _cloud.new_store()
-    _cloud.requests.clear()
-    monkeypatch.setenv("UAEF_DYNAMODB_TABLE", _cloud.table)
-    monkeypatch.setenv("UAEF_S3_BUCKET", _cloud.bucket)
-    return _cloud
+def cloud(project, empty_store):
+    """moto, with an empty store, and a project to use it."""
+    return empty_store
 
 
 @pytest.fixture

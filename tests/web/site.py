@@ -12,7 +12,8 @@ import urllib3
 
 from pytest_uaef.settings import load_settings
 from pytest_uaef.store import open_store
-from tests.agents.test_functions import exchange
+from pytest_uaef.web.server import Server
+from tests.builders import exchange
 from tests.report.runs import shop
 
 CASES = "id,input,expected_output\n" + "".join(f"c{n},question {n},answer {n}\n" for n in range(3))
@@ -41,8 +42,6 @@ class Reply(NamedTuple):
 
 class Site:
     def __init__(self, **given):
-        from pytest_uaef.web.server import Server
-
         settings = load_settings(given)
         self.store, self._server = open_store(settings), Server(settings, given)
         self.url = self._server.url

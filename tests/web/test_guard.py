@@ -65,7 +65,6 @@ def test_an_address_cannot_name_a_file(site, project):
 
 @pytest.mark.skipif(sys.platform == "win32", reason="it sends SIGINT")
 def test_the_command_keeps_the_answers_at_ctrl_c(project, server):
-    pytest.importorskip("flask", reason="the extra `ui` is not installed")
     code = "import signal, pytest_uaef.cli as c; signal.signal(2, signal.default_int_handler); exit(c.main(['ui']))"
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
     asked, gate = threading.Event(), threading.Event()

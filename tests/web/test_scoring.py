@@ -5,8 +5,6 @@ import json
 import tempfile
 import threading
 
-import pytest
-
 from tests.web.site import CASES, TRACES, Site
 
 
@@ -102,7 +100,6 @@ def test_bad_input_is_explained_and_the_form_kept(site, server):
 
 
 def test_an_upload_past_the_limit(project, monkeypatch):
-    pytest.importorskip("flask", reason="the extra `ui` is not installed")
     monkeypatch.setattr("pytest_uaef.web.server.MOST_BYTES", 100)
     small = Site()
     page = small.start()
@@ -121,7 +118,6 @@ def test_a_judge_that_cannot_be_used_stores_nothing(site, project, server, monke
 
 
 def test_a_store_that_fails_says_where_the_run_is(aws, cloud):
-    pytest.importorskip("flask", reason="the extra `ui` is not installed")
     site = Site()
     cloud.fault = lambda request: request.action == "PutObject" and "AccessDenied"
     page = site.score()
