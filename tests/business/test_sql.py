@@ -7,7 +7,9 @@ from hypothesis import strategies as st
 
 from pytest_uaef import AgentTrace, ToolCall
 from pytest_uaef.errors import ConfigError
-from pytest_uaef.metrics.business import sql, sql_correctness
+from pytest_uaef.metrics.business import sql_correctness
+from pytest_uaef.metrics.business.sql_rows import difference
+from pytest_uaef.metrics.business.sql_running import run_both
 from tests.business.decisions import run, scored
 
 TOTALS = "SELECT city, SUM(price) FROM sales GROUP BY city"
@@ -41,6 +43,7 @@ def checked(database, *queries, reference=TOTALS, **options):
         (f"{TOTALS} ORDER BY 2 DESC", f"{TOTALS} ORDER BY 1", "in the wrong order"),
         ("SELECT DISTINCT city FROM sales", "SELECT city FROM sales", "2 rows, not 4"),
         (TOTALS.replace("SUM", "MAX"), TOTALS, 'missing ("Kiel", 0.3); unexpected ("Kiel", 0.2)'),
+        ("SELECT 'Ulm'", "SELECT city FROM sales", 'missing ("Kiel") and 2 more'),
         ("SELECT *, 1 FROM sales", TOTALS, "3 columns, not 2"),
         ("SELECT town FROM sales", TOTALS, "no such column: town"),
     ],
@@ -54,12 +57,12 @@ def test_the_rows_decide(database, query, reference, reason):
 @given(st.lists(st.tuples(*[st.integers(0, 2)] * 4), min_size=1), st.permutations(range(4)))
 def test_columns_may_come_in_any_order(rows, order):
     moved = [tuple(row[at] for at in order) for row in rows]
-    assert not sql.difference(rows, moved, ordered=True)
-    assert sql.difference(rows, [(9, *moved[0][1:]), *moved[1:]], ordered=False)
+    assert not difference(rows, moved, ordered=True)
+    assert difference(rows, [(9, *moved[0][1:]), *moved[1:]], ordered=False)
 
 
 def test_columns_that_are_right_alone_must_also_belong_together():
-    assert sql.difference([(1, "a"), (2, "b")], [(1, "b"), (2, "a")], ordered=False)
+    assert difference([(1, "a"), (2, "b")], [(1, "b"), (2, "a")], ordered=False)
 
 
 def test_sql_in_the_answer_and_a_reference_in_a_column(database):
@@ -103,7 +106,7 @@ def test_another_database_is_never_sent_a_statement_that_says_it_writes():
 )
 def test_the_database_itself_refuses_all_but_reading(database, statement):
     before = database.read_bytes()
-    rows, refusal = sql.run_both(database, TOTALS, statement.format(folder=database.parent), 5)
+    rows, refusal = run_both(database, TOTALS, statement.format(folder=database.parent), 5)
     assert len(rows) == 2
     assert any(each in refusal for each in ("more than read", "one statement", "not be modified"))
     assert database.read_bytes() == before

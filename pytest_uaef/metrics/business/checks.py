@@ -155,21 +155,23 @@ def sql_correctness(
     Names and order of columns are free. The order of rows counts if the reference has an
     ORDER BY, unless `ordered` says otherwise. A statement that writes fails.
     """
-    from pytest_uaef.metrics.business import sql
+    from pytest_uaef.metrics.business.sql_rows import difference
+    from pytest_uaef.metrics.business.sql_running import run_both
+    from pytest_uaef.metrics.business.sql_text import agent_queries, is_ordered, writes
 
     parts = ground_truth.parts if ground_truth else []
     stated = [(p.metadata | (p.expected_arguments or {})).get("reference_sql") for p in parts]
     if not (database and (reference := next(filter(None, reversed(stated)), None))):
         raise Skip("the case states no reference_sql")
-    if not (queries := sql.agent_queries(trace, tool)):
+    if not (queries := agent_queries(trace, tool)):
         return False, "the agent ran no query"
-    if writing := next(filter(sql.writes, queries), None):
+    if writing := next(filter(writes, queries), None):
         return False, f"the agent tried to change the database: {writing}"
-    expected, actual = sql.run_both(database, reference, queries[-1], seconds)
+    expected, actual = run_both(database, reference, queries[-1], seconds)
     if isinstance(actual, str):
         return False, f"the query failed, as {actual}: {queries[-1]}"
-    in_order = sql.is_ordered(reference) if ordered is None else ordered
-    if fault := sql.difference(expected, actual, in_order):
+    in_order = is_ordered(reference) if ordered is None else ordered
+    if fault := difference(expected, actual, in_order):
         return False, f"the query differs from the reference: {fault}. It was: {queries[-1]}"
     return True, "" if expected else "both queries return no rows, which proves little"
 

@@ -1,7 +1,6 @@
 """One run's decision: the names that its rules can read, and how each rule fares."""
 
 import json
-import re
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from decimal import Decimal
@@ -11,6 +10,7 @@ from typing import Any, NamedTuple
 
 from pydantic import BaseModel
 
+from pytest_uaef.datasets.columns import fold
 from pytest_uaef.errors import DatasetError
 from pytest_uaef.metrics.base import TraceLacksData
 from pytest_uaef.metrics.business.expressions import Fields, Miss, parsed
@@ -76,9 +76,9 @@ class Decision:
     def tags(self) -> list[str]:
         """The case's and its turns'."""
         tags = [tag for part in self.truth.parts for tag in part.tags]
-        known = {_folded(tag): tag for tag in self.book.tags}
+        known = {fold(tag): tag for tag in self.book.tags}
         for tag in tags:
-            if tag not in self.book.tags and (near := known.get(_folded(tag))):
+            if tag not in self.book.tags and (near := known.get(fold(tag))):
                 raise DatasetError(
                     f"the case's tag {tag!r} is {near!r} in the rules. Use one spelling."
                 )
@@ -109,11 +109,11 @@ class Decision:
                 f"the case states {name!r}, which the rules read from the rationale. To use the "
                 f"case's, list it under `parameters`. To use the agent's, write rationale.{name}."
             )
-        given, spellings = columns | stated, {_folded(name): name for name in declared}
+        given, spellings = columns | stated, {fold(name): name for name in declared}
         for name in sorted(given.keys() - declared.keys()):
             # The column loan_amount is no slip for max_loan_amount.
-            as_long = [each for each in spellings if abs(len(each) - len(_folded(name))) < 3]
-            if near := get_close_matches(_folded(name), as_long, n=1, cutoff=_MISSPELT):
+            as_long = [each for each in spellings if abs(len(each) - len(fold(name))) < 3]
+            if near := get_close_matches(fold(name), as_long, n=1, cutoff=_MISSPELT):
                 cure = f"Spell it {spellings[near[0]]!r}, or give it a more distinct name."
                 raise DatasetError(f"the case's {name!r} is no parameter of the rules. {cure}")
         if isinstance(nested := given.get("parameters"), dict) and nested.keys() & declared.keys():
@@ -176,10 +176,6 @@ class Decision:
             raise TypeError(f"a rule must return a bool or (bool, reason), not {holds!r}")
         read = (f"{k} ({shown(v)})" for k, v in given.items() if not isinstance(v, Fields))
         return None if holds else Miss(reason or f"it does not hold for {', '.join(read)}")
-
-
-def _folded(name: str) -> str:
-    return re.sub(r"[\W_]", "", name).lower()
 
 
 def _cell(name: str, value: Any, default: Any) -> Any:

@@ -16,6 +16,7 @@ from pytest_uaef.errors import ConfigError, suggest
 from pytest_uaef.forks import ForkSafeLock, on_fork
 from pytest_uaef.metrics.business.operands import attach_checks, checked
 from pytest_uaef.metrics.business.values import FUNCTIONS, OPERATORS, Uncheckable, shown
+from pytest_uaef.wording import some
 
 MAX_LENGTH = 1000
 MAX_NESTING = 50
@@ -176,8 +177,8 @@ def _first_failing_item(loop: ast.GeneratorExp | ast.ListComp, lookup: Lookup) -
     failing = Expression(ast.ListComp(item, loop.generators)).value(lookup)
     bound = dict(zip(names, failing[0], strict=True))
     miss = Expression(loop.elt).miss(lambda name: bound[name] if name in bound else lookup(name))
-    more = f", and {len(failing) - 1} more" if len(failing) > 1 else ""
-    return miss._replace(reason=f"{miss.reason}, for {shown(failing[0][-1])}{more}")
+    items = some([shown(failing[0][-1]), *failing[1:]], 1)
+    return miss._replace(reason=f"{miss.reason}, for {items}")
 
 
 def _attempt(lookup: Lookup, name: str) -> Any:
