@@ -7,6 +7,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from pytest_uaef.adapters import load_traces, to_trace
+from pytest_uaef.adapters.messages import find_messages
+from pytest_uaef.adapters.spans.history import History
 from pytest_uaef.errors import TraceError
 from tests.adapters.scenario import said_by
 
@@ -167,3 +169,49 @@ def test_a_failed_model_call_gives_no_answer():
 def test_a_span_without_a_name_is_not_lost():
     nameless = [{key: value for key, value in each.items() if key != "name"} for each in TWO_TURNS]
     assert to_trace(nameless) == to_trace(TWO_TURNS)
+
+
+def test_conversations_that_were_shown_one_history_share_no_call(tmp_path):
+    call = {"type": "tool_call", "id": "1", "name": "find", "arguments": {"n": 1}}
+    shown = json.dumps([*json.loads(said("Hi")), {"role": "assistant", "parts": [call]}])
+    spans = []
+    for name in "ab":
+        about = {"trace": name, "conversation__id": name}
+        spans.append(span("m", None, "chat", input__messages=shown, **about))
+        found = {"tool__name": "find", "tool__call__id": "1", "tool__call__result": name}
+        spans.append(span("t", None, "execute_tool", at=1, **found, **about))
+    (path := tmp_path / "spans.json").write_text(json.dumps(spans))
+    traces = load_traces(path)
+    assert [[call.result for call in trace.tool_calls] for trace in traces] == [["a"], ["b"]]
+
+
+ROWS = [
+    {"role": "user", "content": "Hi"},
+    {"role": "assistant", "content": "Hello"},
+    {"role": "assistant", "type": "message", "content": "Let me look."},
+    {"role": "narrator", "content": "Later."},
+    {"role": "assistant", "tool_calls": [{"id": "has no name"}]},
+    {"type": "reasoning", "summary": [{"text": "Hm."}]},
+    {"type": "function_call", "call_id": "1", "name": "find", "arguments": "{}"},
+    {"type": "function_call_output", "call_id": "1", "output": "found"},
+    {"type": "ai", "content": "Done."},
+    ["user", "And?"],
+    "no message",
+]
+
+
+@given(
+    st.lists(st.tuples(st.integers(0, 9), st.lists(st.sampled_from(ROWS), max_size=3)), max_size=6),
+    st.sampled_from([list, lambda rows: {"messages": rows}, lambda rows: {"messages": [rows]}]),
+)
+def test_a_history_reads_the_same_whatever_was_read_before_it(changes, wrapped):
+    def outcome(find):
+        try:
+            return find(wrapped(rows), "user")
+        except TraceError as error:
+            return str(error)
+
+    history, rows = History(), []
+    for kept, added in changes:
+        rows = rows[:kept] + added
+        assert outcome(history.find) == outcome(find_messages)

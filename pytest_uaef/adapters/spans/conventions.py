@@ -1,15 +1,18 @@
 """What a span means under the GenAI, OpenInference, OpenLLMetry, ADK and Langfuse conventions."""
 
+from collections.abc import Iterator
+from copy import deepcopy
 from functools import cached_property
 from typing import Any, Literal
 
 from pytest_uaef.adapters.blocks import Entry, Role, result_entry, unwrap_result
 from pytest_uaef.adapters.messages import ROLES, find_messages, is_message, opened, read_message
+from pytest_uaef.adapters.spans.attributes import Attributes
 from pytest_uaef.adapters.spans.decode import OBSERVATION, Span
+from pytest_uaef.adapters.spans.history import History, is_definition, rows_of
 from pytest_uaef.adapters.spend import Spend, amount, read_usage
-from pytest_uaef.adapters.tools import read_tools
 from pytest_uaef.adapters.values import Data, as_dict, as_list, decoded, dig, first
-from pytest_uaef.models import ToolSchema, as_text
+from pytest_uaef.models import as_text
 
 Kind = Literal["model", "tool", "agent", "embedding", "other"]
 
@@ -46,34 +49,38 @@ _MODEL_KEYS = (
     OBSERVATION + "model.name",
 )
 _SESSION_KEYS = ("session.id", "langfuse.session.id", "gen_ai.conversation.id")
-# OpenInference wraps each item of a flattened list in one of these.
-_ITEM_WRAPPERS = ("message", "message_content", "tool_call", "tool")
+_INPUT_LISTS = ("llm.input_messages.", "gen_ai.prompt.")
+_OUTPUT_LISTS = ("llm.output_messages.", "gen_ai.completion.")
 
 
 class Step:
     """A span with its meaning. Content is parsed only when it is asked for."""
 
-    def __init__(self, span: Span) -> None:
+    def __init__(self, span: Span, histories: dict[str, History]) -> None:
         self.span = span
         self.children: list[Step] = []
-        self.attributes = dict(span.attributes)
-        self._said: dict[str, list[Any]] = {"input": [], "output": []}
+        self._histories = histories
+        self._events: dict[str, list[tuple[Any, Data]]] = {"input": [], "output": []}
+        moved: Data = {}
         for name, body in span.events:
-            self._read_event(name, body)
+            moved = self._read_event(name, body) | moved
+        self.attributes = Attributes(moved | span.attributes)
 
-    def _read_event(self, name: str, body: Data) -> None:
+    def _read_event(self, name: str, body: Data) -> Data:
+        """Keep an event's messages, and return the span's attributes that it holds."""
         if name == "gen_ai.choice":
-            self._said["output"].append(_event_message("assistant", body))
+            self._events["output"].append(("assistant", body))
         elif name.startswith("gen_ai.") and name.endswith(".message"):
-            self._said["input"].append(_event_message(name.split(".")[1], body))
+            self._events["input"].append((name.split(".")[1], body))
         elif dig(body, "input", "messages") or dig(body, "output", "messages"):
-            self._read_log_record(body)
+            return self._read_log_record(body)
         else:  # Newer conventions put the span's attributes on an event.
-            kept = {k: v for k, v in body.items() if k.startswith(("gen_ai.", "exception."))}
-            self.attributes = kept | self.attributes
+            return {k: v for k, v in body.items() if k.startswith(("gen_ai.", "exception."))}
+        return {}
 
-    def _read_log_record(self, body: Data) -> None:
+    def _read_log_record(self, body: Data) -> Data:
         """AgentCore moves a span's content to a log record, and sorts its history by role."""
+        moved: Data = {}
         for side in ("input", "output"):
             rows = as_list(dig(body, side, "messages"))
             replies = [row for row in rows if dig(row, "content", "message") is not None]
@@ -81,22 +88,22 @@ class Step:
                 content = row.get("content")
                 if isinstance(content, dict) and first(content, "content", "message") is not None:
                     if replies or side == "input":
-                        self._said[side].append(_event_message(row.get("role"), content))
+                        self._events[side].append((row.get("role"), content))
                 elif isinstance(decoded(content), dict) or is_message(_head(decoded(content))):
-                    self.attributes.setdefault(f"{side}.value", content)
+                    moved.setdefault(f"{side}.value", content)
                 else:
-                    self._said[side].append(_event_message(row.get("role"), row))
+                    self._events[side].append((row.get("role"), row))
+        return moved
 
-    def _under(self, prefix: str) -> Data:
-        size = len(prefix)
-        return {k[size:]: v for k, v in self.attributes.items() if k.startswith(prefix)}
+    def _said(self, side: str) -> list[Data]:
+        return [_event_message(role, body) for role, body in self._events[side]]
 
     @cached_property
     def metadata(self) -> Data:
-        flat = self._under(OBSERVATION + "metadata.")
-        flat |= self._under("traceloop.association.properties.")
-        nested = first(self.attributes, "metadata", OBSERVATION + "metadata")
-        return {name: decoded(value) for name, value in (as_dict(decoded(nested)) | flat).items()}
+        flat = self.attributes.under(OBSERVATION + "metadata.")
+        flat |= self.attributes.under("traceloop.association.properties.")
+        nested = self.attributes.data("metadata", OBSERVATION + "metadata")
+        return {name: decoded(value) for name, value in (as_dict(nested) | flat).items()}
 
     @cached_property
     def kind(self) -> Kind:
@@ -132,7 +139,7 @@ class Step:
     def framework(self) -> str | None:
         if self.is_node:
             return "langgraph"
-        if any(key.startswith("pydantic_ai.") for key in self.attributes):
+        if self.attributes.has("pydantic_ai."):
             return "pydantic_ai"
         system = first(self.attributes, "gen_ai.system", "gen_ai.provider.name")
         return {"strands-agents": "strands", "gcp.vertex.agent": "adk"}.get(system)
@@ -165,18 +172,16 @@ class Step:
     def spend(self) -> Spend | None:
         attributes = self.attributes
         spend = (
-            read_usage(decoded(attributes.get(OBSERVATION + "usage_details")))
-            or read_usage(self._under("gen_ai.usage."), cache_included=True)
-            or read_usage(self._under("llm.token_count."), cache_included=True)
-            or read_usage(self._under("gen_ai.aggregated_usage."), cache_included=True)
+            read_usage(attributes.data(OBSERVATION + "usage_details"))
+            or read_usage(attributes.under("gen_ai.usage."), cache_included=True)
+            or read_usage(attributes.under("llm.token_count."), cache_included=True)
+            or read_usage(attributes.under("gen_ai.aggregated_usage."), cache_included=True)
         )
         if spend is None and self.kind == "model":
-            stated = dig(
-                decoded(first(self.attributes, *_OUTPUT_KEYS)), "llm_output", "token_usage"
-            )
+            stated = dig(attributes.data(*_OUTPUT_KEYS), "llm_output", "token_usage")
             spend = next((entry.spend for entry in self.outputs if entry.spend), None)
             spend = spend or read_usage(stated)
-        costs = decoded(attributes.get(OBSERVATION + "cost_details"))
+        costs = attributes.data(OBSERVATION + "cost_details")
         if isinstance(costs, dict):
             costs = costs.get("total", sum(map(float, costs.values())))
         if cost := amount(costs or first(attributes, "operation.cost", "llm.cost.total")):
@@ -184,36 +189,44 @@ class Step:
             spend.cost = cost
         return spend
 
-    def _messages(
-        self, side: str, role: Role, keys: tuple[str, ...], *flattened: str
-    ) -> list[Entry]:
-        payloads = [self.attributes.get(key) for key in keys]
-        listed = [_unflatten(self._under(prefix)) for prefix in flattened]
+    def _sources(self, side: str, keys: tuple[str, ...], lists: tuple[str, ...]) -> Iterator[Any]:
+        """What may hold one side's messages, the surest first."""
+        attributes = self.attributes
+        yield self._said(side)
         # LangChain's own form keeps the reasoning and the names. Other payloads are less sure
         # than the lists that an instrumentation made of them.
-        native = self.kind != "model" or '"lc"' in as_text(self.attributes.get(f"{side}.value"))
-        sources = [*payloads, *listed] if native else [payloads[0], *listed, *payloads[1:]]
-        for source in [self._said[side], *sources]:
-            if source and (found := find_messages(source, role)):
+        native = self.kind != "model" or '"lc"' in as_text(attributes.get(f"{side}.value"))
+        sure = len(keys) if native else 1
+        yield from map(attributes.data, filter(attributes.get, keys[:sure]))
+        yield from map(attributes.listed, filter(attributes.has, lists))
+        yield from map(attributes.data, filter(attributes.get, keys[sure:]))
+
+    def _messages(
+        self, side: str, role: Role, keys: tuple[str, ...], lists: tuple[str, ...]
+    ) -> list[Entry]:
+        # The whole conversation is what a model is given, and what a graph returns.
+        whole = (self.kind == "model") == (side == "input")
+        find = self._histories[side].find if whole else find_messages
+        for source in self._sources(side, keys, lists):
+            if source and (found := find(source, role)):
                 return found
         return []
 
     @cached_property
     def inputs(self) -> list[Entry]:
-        found = self._messages(
-            "input", "user", _INPUT_KEYS, "llm.input_messages.", "gen_ai.prompt."
-        )
-        return [entry for entry in found if not _is_definition(entry)]
+        found = self._messages("input", "user", _INPUT_KEYS, _INPUT_LISTS)
+        return [entry for entry in found if entry.role != "tool" or not _is_definition(entry)]
 
     @cached_property
     def outputs(self) -> list[Entry]:
-        prefixes = ("llm.output_messages.", "gen_ai.completion.")
-        found = self._messages("output", "assistant", _OUTPUT_KEYS, *prefixes)
+        found = self._messages("output", "assistant", _OUTPUT_KEYS, _OUTPUT_LISTS)
         if self.error is not None:  # LangChain records an empty reply for a call that failed.
             found = [entry for entry in found if entry.text or entry.calls or entry.reasoning]
-        if bare := {c.id: c for e in found for c in e.calls if c.id and c.arguments is None}:
+        if any(call.id and call.arguments is None for entry in found for call in entry.calls):
+            found = deepcopy(found)
+            bare = {c.id: c for e in found for c in e.calls if c.id and c.arguments is None}
             # A flattened list leaves out empty arguments. The whole response has them.
-            for entry in find_messages(first(self.attributes, *_OUTPUT_VALUES), "assistant"):
+            for entry in find_messages(self.attributes.data(*_OUTPUT_VALUES), "assistant"):
                 for call in entry.calls:
                     if call.id in bare:
                         bare[call.id].arguments = call.arguments
@@ -229,13 +242,12 @@ class Step:
     @property
     def shows_calls(self) -> bool:
         """Whether the output is the model's whole message. Its text alone would hide any call."""
-        keys = self.attributes
-        listed = any(key.startswith(("llm.output_messages.", "gen_ai.completion.")) for key in keys)
-        return listed or not isinstance(decoded(first(self.attributes, *_OUTPUT_KEYS)), str)
+        listed = any(map(self.attributes.has, _OUTPUT_LISTS))
+        return listed or not isinstance(self.attributes.data(*_OUTPUT_KEYS), str)
 
     @property
     def system_prompt(self) -> str | None:
-        request = decoded(first(self.attributes, *_REQUEST_KEYS))
+        request = self.attributes.data(*_REQUEST_KEYS)
         stated = first(self.attributes, "gen_ai.system_instructions", "system_prompt")
         stated = stated or dig(request, "config", "system_instruction")
         stated = stated or first(as_dict(request), "system", "instructions")
@@ -244,7 +256,8 @@ class Step:
         return found[0].text if found else None
 
     @property
-    def tools(self) -> list[ToolSchema]:
+    def offers(self) -> list[Any]:
+        """The tools on offer, as they were recorded, from each place that has some."""
         attributes = self.attributes
         if self.kind == "tool":
             own = {
@@ -252,19 +265,18 @@ class Step:
                 "description": first(attributes, "gen_ai.tool.description", "tool.description"),
                 "parameters": attributes.get("gen_ai.tool.json_schema"),
             }
-            return read_tools([own]) if own["parameters"] else []
+            return [own] if own["parameters"] else []
         offers = [first(attributes, "gen_ai.tool.definitions", "gen_ai.agent.tools")]
         if self.kind == "model":
-            request = decoded(first(self.attributes, *_REQUEST_KEYS))
-            rows = as_list(dig(request, "messages") or request)
+            request = attributes.data(*_REQUEST_KEYS)
             offers += [
-                _unflatten(self._under("llm.tools.")),
-                _unflatten(self._under("llm.request.functions.")),
-                dig(decoded(attributes.get("llm.invocation_parameters")), "tools"),
+                attributes.listed("llm.tools."),
+                attributes.listed("llm.request.functions."),
+                dig(attributes.data("llm.invocation_parameters"), "tools"),
                 dig(request, "tools") or dig(request, "config", "tools"),
-                [row["content"] for row in rows if _is_definition_row(row)],
+                [row["content"] for row in rows_of(request) if is_definition(row)],
             ]
-        return [tool for offer in offers if offer for tool in read_tools(offer)]
+        return [offer for offer in offers if offer]
 
     @property
     def tool_name(self) -> str:
@@ -282,8 +294,8 @@ class Step:
     def arguments(self) -> Any:
         """What a tool span was given, out of whatever wraps it. None if it does not say."""
         given = first(self.attributes, *_ARGUMENT_KEYS)
-        if given is None and self._said["input"]:
-            given = self._said["input"][0]["content"]
+        if given is None and self._events["input"]:
+            given = self._said("input")[0]["content"]
         if given is None and "gen_ai.input.messages" in self.attributes:
             given = next((call.arguments for e in self.inputs for call in e.calls), None)
         if given is None:
@@ -298,7 +310,7 @@ class Step:
     @cached_property
     def tool_message(self) -> Entry | None:
         """The output, if it is a tool message or a LangGraph command that ends in one."""
-        output = decoded(first(self.attributes, "gen_ai.output.messages", *_OUTPUT_VALUES))
+        output = self.attributes.data("gen_ai.output.messages", *_OUTPUT_VALUES)
         output = as_dict(output).get("output", output)
         if self.kind == "tool":
             output = (as_list(dig(output, "update", "messages") or output) or [None])[-1]
@@ -311,10 +323,10 @@ class Step:
         entry = self.tool_message
         if entry is None:
             value = first(self.attributes, *_RESULT_KEYS)
-            if value is None and self._said["output"]:
-                value = self._said["output"][-1]["content"]
+            if value is None and self._events["output"]:
+                value = self._said("output")[-1]["content"]
             if value is None:
-                value = decoded(first(self.attributes, *_OUTPUT_VALUES))
+                value = self.attributes.data(*_OUTPUT_VALUES)
                 # LangChain's tracers wrap what a tool returned.
                 wrapped = as_dict(value).keys() in ({"output"}, {"output", "kwargs"})
                 value = value["output"] if wrapped else value
@@ -340,37 +352,5 @@ def _event_message(role: Any, body: Data) -> Data:
     return kept | {"role": role if role in ROLES else "user", "content": content}
 
 
-def _is_definition_row(row: Any) -> bool:
-    """Langfuse lists the tools on offer among the messages."""
-    content = dig(row, "content")
-    described = dig(content, "function") or dig(content, "input_schema")
-    return dig(row, "role") == "tool" and "tool_call_id" not in row and bool(described)
-
-
 def _is_definition(entry: Entry) -> bool:
-    return entry.call_id is None and _is_definition_row(
-        {"role": entry.role, "content": entry.result}
-    )
-
-
-def _unflatten(flat: Data) -> list[Any]:
-    """The list that keys such as `0.message.role` were made from."""
-    tree: Data = {}
-    for path, value in flat.items():
-        *folders, leaf = path.split(".")
-        node = tree
-        for folder in folders:
-            if not isinstance(node.get(folder), dict):
-                node[folder] = {}
-            node = node[folder]
-        node[leaf] = value
-    return as_list(_as_lists(tree)) if tree else []
-
-
-def _as_lists(node: Any) -> Any:
-    if not isinstance(node, dict) or not node:
-        return node
-    if not all(key.isdecimal() for key in node):
-        return {key: _as_lists(value) for key, value in node.items()}
-    items = [_as_lists(node[key]) for key in sorted(node, key=int)]
-    return [first(as_dict(item), *_ITEM_WRAPPERS) or item for item in items]
+    return entry.call_id is None and is_definition({"role": entry.role, "content": entry.result})

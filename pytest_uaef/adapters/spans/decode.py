@@ -79,15 +79,19 @@ def decode(data: Any) -> list[Span]:
     by_id = {span.id: span for span in spans.values() if span.id}
     found = list(spans.values())
     for (trace_id, span_id), repeated in logs.items():
-        # Overlapping exports repeat a record, to the nanosecond.
-        unique = {(log.time or id(log), log.name, repr(log.body)): log for log in repeated}
-        records = sorted(unique.values(), key=lambda log: log.time or 0)
+        records = _in_order(repeated) if len(repeated) > 1 else repeated
         owner = spans.get((trace_id, span_id)) or (None if trace_id else by_id.get(span_id))
         if owner is None:
             found += _model_calls(records)
         else:
             owner.events += [(log.name, log.body) for log in records]
     return found
+
+
+def _in_order(logs: list[_Log]) -> list[_Log]:
+    # Overlapping exports repeat a record, to the nanosecond.
+    unique = {(log.time or id(log), log.name, repr(log.body)): log for log in logs}
+    return sorted(unique.values(), key=lambda log: log.time or 0)
 
 
 def records_in(data: Any) -> Iterator[tuple[str, Data]]:
@@ -139,6 +143,8 @@ def _value(value: Any) -> Any:
     """An OTLP value, which names its type. Flat exports hold the plain value."""
     if not isinstance(value, dict) or len(value) > 1:
         return value
+    if "stringValue" in value:  # Nearly all are.
+        return value["stringValue"]
     for kind, inner in value.items():
         kind = kind.replace("_v", "V")
         if kind == "arrayValue":

@@ -8,6 +8,7 @@ from typing import Any
 
 from pytest_uaef.adapters.spans.conventions import Step
 from pytest_uaef.adapters.spans.decode import Span, decode
+from pytest_uaef.adapters.spans.history import History
 from pytest_uaef.errors import TraceError
 
 
@@ -21,14 +22,18 @@ def walk(steps: list[Step], *, into_tools: bool = True) -> Iterator[Step]:
 
 
 class Trace:
-    """The spans of one request, as trees in the order that they started."""
+    """The spans of one request, as trees in the order that they started.
 
-    def __init__(self, spans: list[Span]) -> None:
+    Traces that follow one another are read faster if they share their `histories`.
+    """
+
+    def __init__(self, spans: list[Span], histories: dict[str, History] | None = None) -> None:
+        histories = defaultdict(History) if histories is None else histories
         self.id = spans[0].trace_id
         # Without times, the order given is all there is to go by.
         if all(span.start is not None for span in spans if span.parent or len(spans) == 1):
             spans = sorted(spans, key=lambda span: (span.start or 0, span.end or 0))
-        steps = [Step(span) for span in spans]
+        steps = [Step(span, histories) for span in spans]
         by_id = {step.span.id: step for step in steps if step.span.id}
         roots: list[Step] = []
         for step in steps:
@@ -37,7 +42,7 @@ class Trace:
         if sum(1 for _ in walk(roots)) != len(steps):
             raise TraceError("Some spans are their own ancestors. Export the trace again.")
         self.roots = [root for root in roots if any(map(_tells_of_an_agent, walk([root])))]
-        self.start = min((span.start for span in spans if span.start is not None), default=0)
+        self.start = _start(spans)
 
     @cached_property
     def session_id(self) -> str | None:
@@ -73,6 +78,10 @@ class Trace:
         return next((s.outputs[-1].text for s in reversed(self.model_calls) if s.outputs), None)
 
 
+def _start(spans: list[Span]) -> float:
+    return min((span.start for span in spans if span.start is not None), default=0)
+
+
 def _tells_of_an_agent(step: Step) -> bool:
     return step.kind in ("model", "tool", "agent") or bool(step.spend or step.outputs)
 
@@ -88,7 +97,9 @@ def sessions(data: Any) -> list[Session]:
     spans = decode(data)
     for span in spans:
         by_trace[span.trace_id].append(span)
-    traces = [trace for each in by_trace.values() if (trace := Trace(each)).roots]
+    histories: dict[str, History] = defaultdict(History)
+    in_order = sorted(by_trace.values(), key=_start)
+    traces = [trace for each in in_order if (trace := Trace(each, histories)).roots]
     if not spans:
         raise TraceError(
             "The data holds log records but none of their spans. Pass both, as in "
@@ -100,7 +111,6 @@ def sessions(data: Any) -> list[Session]:
             "GenAI, OpenInference or Langfuse conventions. Instrument the agent, and export the "
             "whole trace."
         )
-    traces.sort(key=lambda trace: trace.start)
     return conversations_of(traces)
 
 

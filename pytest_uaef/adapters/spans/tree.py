@@ -1,6 +1,7 @@
 """The one reader of spans. It walks each trace's tree and retells it as messages."""
 
 import re
+from copy import deepcopy
 from dataclasses import replace
 from typing import Any
 
@@ -9,6 +10,7 @@ from pytest_uaef.adapters.spans.conventions import Step
 from pytest_uaef.adapters.spans.decode import OBSERVATION
 from pytest_uaef.adapters.spans.sessions import Session, Trace, walk
 from pytest_uaef.adapters.spend import Spend
+from pytest_uaef.adapters.tools import read_tools
 from pytest_uaef.adapters.transcript import Transcript
 from pytest_uaef.adapters.values import as_list
 from pytest_uaef.models import ToolCall, as_text
@@ -22,7 +24,13 @@ _SWARM_BRIEFING = re.compile(
 
 
 def read_session(transcript: Transcript, session: Session) -> None:
+    offered: dict[str, list[Any]] = {}
     for trace in session.traces:
+        for step in walk(trace.roots):
+            # Each model call repeats the tools, as a rule.
+            if (offers := step.offers) != offered.get(step.kind):
+                offered[step.kind] = offers
+                transcript.offer(tool for offer in offers for tool in read_tools(offer))
         _TraceReader(transcript, trace).read()
 
 
@@ -62,7 +70,6 @@ class _TraceReader:
             transcript.note(model=step.model)
         for step in self.steps:
             transcript.note(framework=step.framework)
-            transcript.offer(step.tools)
         # Tools are recorded wherever agents and their model calls both are.
         transcript.tells_calls |= bool(self.agents and trace.model_calls)
 
@@ -150,11 +157,11 @@ class _TraceReader:
                 and None not in ids
                 and transcript.call_ids.isdisjoint(ids)
             ):
-                transcript.add(replace(entry, spend=None))
+                transcript.add(replace(deepcopy(entry), spend=None))
             elif entry.role == "tool" and (entry.call_id or entry.tool):
                 call = transcript.open.find(entry.call_id, entry.tool)
                 if call and (entry.call_id is None or last_results[entry.call_id] is entry):
-                    transcript.settle(call, entry)
+                    transcript.settle(call, deepcopy(entry))
 
     def _notice_new_turn(self, questions: list[str], step: Step, run: Step | None) -> None:
         """One trace may hold a whole conversation. Then the user's part of the history grows."""
@@ -225,7 +232,7 @@ class _TraceReader:
         if len(outputs) > 1 and not (self.replied or self.has_tool_spans):
             # No span inside has the content, but this one has the whole history.
             asked = [index for index, entry in enumerate(outputs) if entry.role == "user"]
-            turn = outputs[asked[-1] + 1 :] if asked else outputs
+            turn = deepcopy(outputs[asked[-1] + 1 :] if asked else outputs)
             counted = any(each.spend for each in self.steps)
             transcript.extend(replace(entry, spend=None) if counted else entry for entry in turn)
             transcript.tells_calls = True
