@@ -4,16 +4,11 @@ from collections.abc import Iterator
 from typing import Any
 
 from pytest_uaef.metrics.business.arithmetic import arithmetic_verdicts, leaves, prose_of
-from pytest_uaef.metrics.business.decision import Decision
+from pytest_uaef.metrics.business.decision import Decision, result_of
 from pytest_uaef.metrics.business.figures import figures_in
-from pytest_uaef.metrics.business.grounding import (
-    Grounding,
-    Sources,
-    agents_of,
-    as_figure,
-    returned_by,
-)
+from pytest_uaef.metrics.business.grounding import Grounding, as_figure
 from pytest_uaef.metrics.business.rationale import is_label
+from pytest_uaef.metrics.business.sources import Numbers, agents_of, returned_by
 from pytest_uaef.metrics.business.values import as_number, shown
 
 
@@ -44,14 +39,19 @@ def decision_rationale_quality(decision: Decision) -> Iterator[str]:
     told = list(figures_in(prose))
     for field in decision.book.arithmetic:
         value = as_number(rationale.get(field))
-        if value is not None and told and not any(map(Sources([value]).give, told)):
+        if value is not None and told and not any(map(Numbers([value]).give, told)):
             yield f"the answer's words never state the rationale's {field} of {shown(value)}"
 
 
 def evidence_attribution(decision: Decision) -> Iterator[str]:
     cited, tools = _entries(decision, "evidence"), _tools(decision)
     returned = {
-        tool: [each for call in decision.calls if call.name == tool for each in returned_by(call)]
+        tool: [
+            each
+            for call in decision.calls
+            if call.name == tool
+            for each in returned_by(call, result_of(call))
+        ]
         for tool in tools
     }
     for field, tool in cited.items():
@@ -61,7 +61,7 @@ def evidence_attribution(decision: Decision) -> Iterator[str]:
             yield f"evidence is given for {field}, which the rationale does not state"
         elif (value := as_number(decision.rationale[field])) is not None:
             own = [number for key, number in returned[tool] if key == field]
-            if not Sources(own or (n for _, n in returned[tool])).give(as_figure(value)):
+            if not Numbers(own or (n for _, n in returned[tool])).give(as_figure(value)):
                 yield f"{field} of {shown(value)} is credited to {tool}, which did not return it"
     fetched = {key for numbers in returned.values() for key, _ in numbers}
     for field in decision.rationale:

@@ -31,10 +31,13 @@ _MONTH = (
 _YEAR, _DAY = r"(?:19|20)\d\d\b", r"[0-3]?\d(?:st|nd|rd|th)?\b(?![.,]\d)"
 _CURRENCY = r"USD|EUR|GBP|CHF|JPY|INR|CAD|AUD|NZD|CNY|RMB|HKD|SGD|SEK|NOK|DKK|PLN|BRL|MXN|ZAR|Rs\.?"
 _SHARE = r"%|per\ ?cent\b|bps\b|basis\ points?\b"
+_ABOUT = r"about|around|roughly|nearly|almost|approx\w*\.?|some"
 _TOKEN = re.compile(
     rf"""
+    # Most of a text is words that start nothing below, and a run of them is passed in one step.
+      \b(?:(?!(?:{_WORD}|{_ABOUT}|half|a\ (?:{_SCALE}))\b)[a-z]++\ (?=[a-z]))++
     # Links, placeholders, codes, list numbers, dates, times and ordinals are not figures.
-      https?://[^\s)|]+ | \[[A-Z_]{{1,40}}_\d+\]
+    | https?://[^\s)|]+ | \[[A-Z_]{{1,40}}_\d+\]
     | \b[\da-f]{{8}}(?:-[\da-f]{{4}}){{4}}[\da-f]{{8}}\b
     | ^[ \t#*>-]{{0,8}}(?:\(?\d\d?[.)](?=[ \t])|(?<=\#\ )\d\d?(?:\.\d)+(?=\ (?-i:[A-Z])))
     | \b(?P<year>\d{{4}})(?:[/.]\d\d?[/.]\d\d?\b
@@ -44,7 +47,7 @@ _TOKEN = re.compile(
     | \b{_DAY}[ -]{_MONTH}(?:,?[ -]{_YEAR})? | \b{_MONTH}\.?\ (?:{_YEAR}|{_DAY}(?:,?\ {_YEAR})?)
     | (?P<label>\[\d\d?\] | \b0\d{{2,11}}\b(?![.,]\d)
         | \b(?:step|option|phase|scenario|section)\ \d\d?\b(?![.,]\d|\ ?%))
-    | (?P<about>(?:\b(?:about|around|roughly|nearly|almost|approx\w*\.?|some)\ |[~≈]\ ?)[$€£¥₹]?)?
+    | (?P<about>(?:\b(?:{_ABOUT})\ |[~≈]\ ?)[$€£¥₹]?)?
       (?:
         (?:\b(?:{_CURRENCY})|(?<![\w.])|(?<=\.\.)(?=\d)|(?<=\d)x)
         (?P<digits>

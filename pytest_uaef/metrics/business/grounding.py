@@ -1,51 +1,26 @@
 """Tracing each figure that the agent states to where it came from."""
 
-from bisect import bisect_left, bisect_right, insort
-from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from bisect import bisect_right
+from collections.abc import Iterator, Mapping, Sequence
 from decimal import Decimal
 from functools import cache
 from typing import Any, NamedTuple
 
-from pytest_uaef.metrics.arguments import fits_any
 from pytest_uaef.metrics.business.arithmetic import formula_fault, leaves, prose_of
-from pytest_uaef.metrics.business.decision import Decision, result_of
+from pytest_uaef.metrics.business.decision import Decision
 from pytest_uaef.metrics.business.equations import equations_in
 from pytest_uaef.metrics.business.expressions import parsed
-from pytest_uaef.metrics.business.figures import (
-    Figure,
-    Reading,
-    figures_in,
-    normalised,
-)
+from pytest_uaef.metrics.business.figures import Figure, Reading, figures_in, normalised
 from pytest_uaef.metrics.business.rationale import objects_in
+from pytest_uaef.metrics.business.sources import Numbers, Sources
 from pytest_uaef.metrics.business.values import CLOSE, as_number, last_place, shown
-from pytest_uaef.models import AgentTrace, ToolCall, to_plain
+from pytest_uaef.models import to_plain
 from pytest_uaef.privacy import find_pii
 
 # A share becomes a percentage, or a change a factor, with no source for these.
 _FREE_OPERANDS = {1, 100}
 # Sums in the order of their use need one pass, and each step against that order another.
 _MOST_PASSES = 20
-# The key of the digits in a name or a date. They are no source for an amount.
-_LABEL = "#"
-
-
-class Sources:
-    """Known numbers, without their signs."""
-
-    def __init__(self, values: Iterable[Decimal] = ()) -> None:
-        self._sorted = sorted({abs(value) for value in values})
-
-    def add(self, value: Decimal) -> None:
-        insort(self._sorted, abs(value))
-
-    def give(self, figure: Figure) -> bool:
-        for low, high in (reading.range() for reading in figure.readings):
-            at = bisect_left(self._sorted, low)
-            if at < len(self._sorted) and self._sorted[at] <= high:
-                return True
-        return False
 
 
 class Claim(NamedTuple):
@@ -63,41 +38,6 @@ def as_figure(value: Decimal) -> Figure:
     return Figure(shown(value), [Reading(abs(value), unit)])
 
 
-def numbers_in(data: Any) -> Iterator[tuple[str, Decimal]]:
-    """Every number that the data may be read to hold, with its key."""
-    for key, value in leaves(data):
-        if (number := as_number(value)) is not None:
-            yield key, number
-        elif isinstance(value, str):
-            for figure in figures_in(normalised(value), loosely=True):
-                kind = _LABEL if figure.kind == "label" else ""
-                yield from ((kind, reading.value) for reading in figure.readings)
-
-
-def _implied(data: Any) -> Iterator[Decimal]:
-    """The lengths of lists, and keys that are numbers, as in a table of rates by term."""
-    if isinstance(data, list):
-        yield Decimal(len(data))
-    elif isinstance(data, dict):
-        yield from (number for number in map(as_number, data) if number is not None)
-    if isinstance(data, list | dict):
-        for item in data.values() if isinstance(data, dict) else data:
-            yield from _implied(item)
-
-
-def agents_of(trace: AgentTrace) -> set[str | None]:
-    """What a sub-agent returns is a model's word, and so is no source."""
-    speakers = [*trace.messages, *(trace.tool_calls or ())]
-    return {each.agent for each in speakers} | {each.to_agent for each in trace.handoffs or ()}
-
-
-def returned_by(call: ToolCall) -> list[tuple[str, Decimal]]:
-    """The numbers in a result, other than those that only echo the call's arguments."""
-    sent = set(numbers_in(to_plain(call.arguments or {})))
-    sent |= {(kind, value) for _, value in sent for kind in ("", _LABEL)}
-    return [each for each in numbers_in(result_of(call)) if each not in sent]
-
-
 class Grounding:
     """`unsupported` are those of the `claims` that have no source, the root causes first."""
 
@@ -109,27 +49,10 @@ class Grounding:
         distrust: Sequence[str] = (),
     ) -> None:
         self._decision = decision
-        trace, agents = decision.trace, agents_of(decision.trace)
-        told = [m.content for m in trace.messages if m.role in ("user", "system")]
-        for part in decision.truth.parts:
-            told += part.context_documents or ()
-        given = list(numbers_in([told, decision.parameters, list(allow)]))
-        known = list(given)
-        self._by_key: dict[str, list[Decimal]] = defaultdict(list)
-        for call in trace.tool_calls or ():
-            doubted = call.name in agents or fits_any(call.name, distrust)
-            if call.error is None and not doubted:
-                known += (("", value) for value in _implied(result_of(call)))
-                for key, value in returned_by(call):
-                    known.append((key, value))
-                    self._by_key[key].append(value)
-        self._given = Sources(value for _, value in given)
-        self._known = Sources(value for key, value in known if key != _LABEL)
-        self._labels = Sources(value for key, value in known if key == _LABEL)
-        self._keyed: dict[str, Sources] = {}
-        self._derived = Sources()
+        self._sources = Sources(decision, allow, distrust)
+        self._derived = Numbers()
         self._rationale = decision.rationale if of == "rationale" else decision.rationale_if_any
-        answer = trace.final_answer or ""
+        answer = decision.trace.final_answer or ""
         self._texts = [("", prose_of(decision))]
         others = [to_plain(each.data) for each in objects_in(answer)] if of != "rationale" else []
         stated = [*leaves(self._rationale), *leaves(others)]
@@ -164,15 +87,8 @@ class Grounding:
                         yield Claim(figure, key, text=text)
 
     def _supported(self, claim: Claim) -> bool:
-        figure = claim.figure
-        if self._derived.give(figure):
-            return True
-        # A forecast that happens to equal the warehouse's capacity is still invented.
-        if claim.is_field and claim.key and claim.key in self._by_key:
-            if claim.key not in self._keyed:
-                self._keyed[claim.key] = Sources(self._by_key[claim.key])
-            return self._keyed[claim.key].give(figure) or self._given.give(figure)
-        return self._known.give(figure) or (figure.kind != "amount" and self._labels.give(figure))
+        field = claim.key if claim.is_field else ""
+        return self._derived.give(claim.figure) or self._sources.give(claim.figure, field)
 
     def _derive(self) -> None:
         """Right arithmetic grounds its result once its operands are grounded, and not before."""
@@ -224,6 +140,6 @@ class Grounding:
         return list(dict.fromkeys(names))
 
     def field_named(self, claim: Claim) -> str:
-        others = self._by_key.get(claim.key or "-", [])
+        others = self._sources.fields.get(claim.key or "-", [])
         instead = f" (the tools gave {shown(others[-1])})" if len(set(others)) == 1 else ""
         return f"{claim.key} of {claim.figure.text}{instead}"
