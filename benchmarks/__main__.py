@@ -92,6 +92,8 @@ def main(argv=None):
                 print(error, file=sys.stderr)
                 targets.append((name, "", "", "", "**error**"))
                 failed = True
+            finally:
+                bench.running.close()
     describe(bench, load, time.perf_counter() - start)
     table(["Work", "Ours", "Others", "Target", "Result"], targets)
     sizes = [f"{bench.size(full):,} cases: {COSTS}" for full in SIZES]

@@ -1,6 +1,7 @@
 """One run of the benchmark: its options, and the inputs and projects that its rows share."""
 
 import shutil
+from contextlib import ExitStack
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -13,7 +14,10 @@ CONTENDERS = Path(__file__).with_name("contenders")
 
 @dataclass
 class Bench:
-    """With no `home` for environments, our side runs in the present one."""
+    """With no `home` for environments, our side runs in the present one.
+
+    `running` holds the servers that a part's jobs need, until the part is done.
+    """
 
     work: Path
     home: Path | None = None
@@ -23,6 +27,7 @@ class Bench:
     tau: Path | None = None
     environments: dict = field(default_factory=dict)
     figures: dict = field(default_factory=dict)
+    running: ExitStack = field(default_factory=ExitStack)
 
     def size(self, full):
         return max(4, round(full * self.scale))

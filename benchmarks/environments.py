@@ -16,7 +16,11 @@ PEERS = {
     "pydantic-evals": ["pydantic-evals", "pydantic-ai-slim[openai]"],
     "strands-agents-evals": ["strands-agents-evals", "strands-agents[openai]"],
 }
-OWN = {"plain": [], "uaef": [str(ROOT)], "uaef-xdist": [str(ROOT), "pytest-xdist", "flask"]}
+OWN = {
+    "plain": [],
+    "uaef": [str(ROOT)],
+    "uaef-xdist": [str(ROOT), "pytest-xdist", "flask", "cryptography"],
+}
 # A contender sees these and nothing else of ours: no credential, proxy, setting or Python flag.
 VARIABLES = {
     "PATH": os.environ.get("PATH", os.defpath),
@@ -24,6 +28,7 @@ VARIABLES = {
     "AWS_ACCESS_KEY_ID": "benchmark",
     "AWS_SECRET_ACCESS_KEY": "benchmark",
     "AWS_DEFAULT_REGION": "us-east-1",
+    "AWS_CONFIG_FILE": os.devnull,
     "AWS_EC2_METADATA_DISABLED": "true",
     "OPENAI_API_KEY": "benchmark",
     "DEEPEVAL_TELEMETRY_OPT_OUT": "1",

@@ -1,17 +1,18 @@
 """Every other feature, through each door, on a small and a large input.
 
-A door is a function of the input's size that yields (title, job). Its jobs run in that order in one
-project, so each may use what the earlier ones left. A job with no title only prepares.
+A door is a function of a project and its size that yields (title, job). Its jobs run in that order,
+so each may use what the earlier ones left. A job with no title only prepares.
 """
 
 import json
 import shlex
+from base64 import b64encode
 from functools import partial
 from math import ceil
 
-from benchmarks import dataset_files, formats, inputs
+from benchmarks import dataset_files, formats, inputs, servers
 from benchmarks.contenders.job import pattern
-from benchmarks.measuring import passed, race
+from benchmarks.measuring import WrongOutcomeError, passed, race
 
 SIZES = (20, 500)
 REPORTS = ("json", "md", "csv", "html")
@@ -26,68 +27,95 @@ BUSINESS = (
 )
 
 
-def stepper(bench, door, size):
-    def step(command, expect, variables=None, contender="uaef", **options):
-        given = bench.cases(size) | (variables or {})
-        options = {"clears": ()} | options
-        return bench.job(contender, command, expect, given, f"-{door}-{size}", **options)
+class Project:
+    """The folder of one door at one size, and the jobs that run in it."""
 
-    return step
+    def __init__(self, bench, door, size):
+        self.bench, self._size, self._label = bench, size, f"-{door}-{size}"
+        self.folder = bench.project("uaef", self._label)
+
+    def step(self, command, expect, variables=None, contender="uaef", clears=(), **options):
+        given = self.bench.cases(self._size) | (variables or {})
+        return self.bench.job(
+            contender, command, expect, given, self._label, clears=clears, **options
+        )
+
+    def report(self, command, expect, suffix):
+        name = f"report.{suffix}"
+        return self.step(f"{command}{name}", expect, makes=name)
 
 
-def report(step, command, expect, suffix):
-    name = f"report.{suffix}"
-    return step(f"{command}{name}", expect, makes=name)
+def all_stored(size):
+    return rf"(?s)stored as .*\b{size} passed"
 
 
-def pytest(bench, size):
-    step, every = stepper(bench, "pytest", size), passed(size)
-    stored = f"(?s)stored as .*{size} passed"
+def pytest(project, size):
+    step, every = project.step, passed(size)
+    stored = all_stored(size)
     yield "stored", step("pytest tests.py --uaef-run=first", stored, clears=(".uaef",))
+    cold = step("python cold.py tests.py", stored, {"PYTHONDONTWRITEBYTECODE": "1"})
+    yield "stored, with no bytecode cached by pytest", cold
     yield "`-n2`", step("pytest tests.py -n2", stored, contender="uaef-xdist")
     yield "baseline", step("pytest tests.py --uaef-baseline=first", "gate passed")
     yield "replay", step("pytest tests.py --uaef-replay=first", every)
     for suffix in REPORTS:
-        yield f"{suffix} report", report(step, "pytest tests.py --uaef-report=", every, suffix)
-    wrong = sum(not case["right"] for case in bench.read(size))
+        yield f"{suffix} report", project.report("pytest tests.py --uaef-report=", every, suffix)
+    wrong = sum(not case["right"] for case in project.bench.read(size))
     red = step("pytest floors.py", rf"{size - wrong} passed", status=int(wrong > 0))
     yield "the wrong cases fail", red
 
 
-def library(bench, size):
-    step, every, cases = stepper(bench, "library", size), passed(size), bench.read(size)
-    folder = bench.project("uaef", f"-library-{size}")
+def stores(project, size):
+    def is_encrypted():
+        lines = (project.folder / ".uaef/runs/first/results.jsonl").read_bytes().splitlines()
+        if [line.startswith(b'{"uaef_encrypted"') for line in lines] != [True] * size:
+            raise WrongOutcomeError(f"It did not store {size} encrypted results.")
+
+    step, stored = partial(project.step, contender="uaef-xdist"), all_stored(size)
+    key = {"UAEF_ENCRYPTION_KEY": b64encode(bytes(32)).decode()}
+    first, replay = "pytest tests.py --uaef-run=first", "pytest tests.py --uaef-replay=latest"
+    yield "encrypted: stored", step(first, stored, key, clears=(".uaef",), check=is_encrypted)
+    yield "encrypted: replay", step(replay, passed(size), key)
+    # With no local folder, what is read can only have come from the server.
+    aws = project.bench.running.enter_context(servers.started("aws")).variables
+    step = partial(step, variables=aws, clears=(".uaef",))
+    yield "AWS: stored", step("pytest tests.py --uaef-set-baseline", stored)
+    yield "AWS: baseline", step("pytest tests.py --uaef-baseline=baseline", "gate passed")
+    yield "AWS: replay", step(replay, passed(size))
+
+
+def library(project, size):
+    step, every, cases = project.step, passed(size), project.bench.read(size)
     for name, convert in formats.TRACES.items():
-        inputs.write(folder / name, (case | {"trace": convert(case["trace"])} for case in cases))
+        converted = (case | {"trace": convert(case["trace"])} for case in cases)
+        inputs.write(project.folder / name, converted)
         yield f"score {name}", step("python batch.py", every, {"CASES": name})
     yield "the default metrics", step("python default_metrics.py", every)
     yield "redaction", step("python redact.py", every)
 
 
-def business(bench, size):
-    step = stepper(bench, "business", size)
+def business(project, size):
     for name in BUSINESS:
-        yield f"`{name}`", step(f"python business.py {name}", passed(size))
+        yield f"`{name}`", project.step(f"python business.py {name}", passed(size))
 
 
-def datasets(bench, size):
-    step, cases = stepper(bench, "datasets", size), inputs.cases(inputs.brief(), size * 20)
-    folder = bench.project("uaef", f"-datasets-{size}")
+def datasets(project, size):
+    step, cases = project.step, inputs.cases(inputs.brief(), size * 20)
     rows = [{key: case[key] for key in ("id", "input", "expected_tool_calls")} for case in cases]
     calls = sum(len(row["expected_tool_calls"]) for row in rows)
     for suffix, write in dataset_files.WRITERS.items():
-        write(folder / f"dataset.{suffix}", rows)
+        write(project.folder / f"dataset.{suffix}", rows)
         loaded = f"{len(rows)} cases, {calls} calls"
         yield f"{suffix}, 20 times as many rows", step(f"python load.py dataset.{suffix}", loaded)
 
 
-def commands(bench, size):
-    step, scored = stepper(bench, "commands", size), f"{size} of {size} scored"
-    traces = bench.project("uaef", f"-commands-{size}") / "traces"
+def commands(project, size):
+    step, scored = project.step, f"{size} of {size} scored"
+    traces = project.folder / "traces"
     traces.mkdir()
-    for case in bench.read(size):
+    for case in project.bench.read(size):
         (traces / f"{case['id']}.json").write_text(json.dumps(case["trace"]))
-    dataset = shlex.quote(pattern(bench.cases(size)["CASES"]))
+    dataset = shlex.quote(pattern(project.bench.cases(size)["CASES"]))
     score = f"uaef score --dataset {dataset} -m tool_calling"
     yield "score", step(f"{score} --run first", scored, clears=(".uaef", "copied"))
     yield "score files", step(f"{score} traces --run second", scored)
@@ -96,11 +124,11 @@ def commands(bench, size):
     yield "show a case", step("uaef show first case-000003", "case-000003")
     yield "compare", step("uaef compare first second", "gate passed")
     yield "baseline", step("uaef baseline first", "first")
-    yield "export", report(step, "uaef export first ", "", "json")
+    yield "export", project.report("uaef export first ", "", "json")
     for suffix in REPORTS[1:]:
         yield (
             f"{suffix} report",
-            report(step, "uaef report second --baseline first -o ", "", suffix),
+            project.report("uaef report second --baseline first -o ", "", suffix),
         )
     yield "copy", step("uaef copy first --to copied", "first", makes="copied/runs/first/run.json")
     for part in (1, 2):
@@ -117,8 +145,8 @@ def commands(bench, size):
     yield "prune", step("uaef prune second", "second")
 
 
-def page(bench, size):
-    step = partial(stepper(bench, "page", size), expect="visited", contender="uaef-xdist")
+def page(project, size):
+    step = partial(project.step, expect="visited", contender="uaef-xdist")
     yield "upload a dataset and score it", step("python page.py upload first", clears=(".uaef",))
     yield None, step("python page.py upload second")
     yield "list, compare, cases, one case", step("python page.py browse")
@@ -128,7 +156,7 @@ def measured(door, bench):
     """Yields (door, title, a figure for each size). No target rests on these, so they run less."""
     figures = {}
     for size in {bench.size(full) for full in SIZES}:
-        steps = enumerate(door(bench, size))
+        steps = enumerate(door(Project(bench, door.__name__, size), size))
         jobs = {(place, title): job for place, (title, job) in steps}
         figures[size] = race(jobs, ceil(bench.repeats / 3))
     for place, title in jobs:
@@ -137,5 +165,5 @@ def measured(door, bench):
             yield door.__name__, title, by_size
 
 
-DOORS = (pytest, library, business, datasets, commands, page)
+DOORS = (pytest, stores, library, business, datasets, commands, page)
 FEATURES = {door.__name__: partial(measured, door) for door in DOORS}

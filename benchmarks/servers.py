@@ -1,16 +1,16 @@
-"""Two judges and an agent on loopback, in their own process so that no contender pays for them.
+"""Servers on loopback, in their own process so that no contender pays for them.
 
-The process prints their addresses. For each line that it then reads, it prints how many requests
-came since the last, and the most that were in flight at once.
+The process prints the variables that point a contender at them, and ends when its input does.
 """
 
 import json
+import os
 import subprocess
 import sys
 from contextlib import ExitStack, contextmanager
 
 from benchmarks.contenders.job import CAP, MODEL
-from benchmarks.environments import ROOT
+from benchmarks.environments import ROOT, VARIABLES
 from benchmarks.measuring import WrongOutcomeError
 from tests.judge.servers import ConverseServer, Http, OpenAiServer
 
@@ -56,8 +56,6 @@ class Agent(OpenAiServer):
 
 
 class Servers:
-    """`variables` has, for "converse", "openai" and "agent", what points a contender at it."""
-
     def __init__(self, process):
         self._process = process
         self.variables = json.loads(process.stdout.readline())
@@ -79,13 +77,35 @@ class Servers:
 
 
 @contextmanager
-def started():
-    command, pipe = [sys.executable, "-m", __name__], subprocess.PIPE
-    with subprocess.Popen(command, cwd=ROOT, stdin=pipe, stdout=pipe, text=True) as process:
+def started(name="models"):
+    command, pipe = [sys.executable, "-m", __name__, name], subprocess.PIPE
+    with subprocess.Popen(
+        command, cwd=ROOT, env=VARIABLES, stdin=pipe, stdout=pipe, text=True
+    ) as process:
         yield Servers(process)
 
 
-def serve():
+def serve_aws():
+    """moto, with an empty store."""
+    from tests.store.cloud import Cloud
+
+    cloud = Cloud()
+    os.environ["AWS_ENDPOINT_URL"] = cloud.url
+    cloud.new_store()
+    store = {
+        "UAEF_STORE": "aws",
+        "UAEF_DYNAMODB_TABLE": cloud.table,
+        "UAEF_S3_BUCKET": cloud.bucket,
+    }
+    print(json.dumps(store | {"AWS_ENDPOINT_URL": cloud.url}), flush=True)
+    sys.stdin.read()
+
+
+def serve_models():
+    """Two judges and an agent, with variables under "converse", "openai" and "agent".
+
+    For each line read, it prints how many requests came since the last, and the most at once.
+    """
     with ExitStack() as stack:
         servers = [stack.enter_context(kind(DELAY)) for kind in (ConverseServer, AnyJudge, Agent)]
         converse, judge, agent = servers
@@ -103,4 +123,4 @@ def serve():
 
 
 if __name__ == "__main__":
-    serve()
+    {"aws": serve_aws, "models": serve_models}[sys.argv[1]]()
