@@ -144,6 +144,81 @@ def test_a_figures_surroundings_say_what_it_may_come_from(answer, result, score)
     assert scored(GROUNDED, run(answer, lookup=result)).score == score
 
 
+@pytest.mark.parametrize(
+    ("answer", "sources"),
+    [
+        *((f"Change: {each}", [-12]) for each in ("-12", "−12", "–12", "-$12", "$-12", "**-12**")),
+        *(
+            (f"It is {each}.", [-12])
+            for each in ("minus 12", "negative twelve", "(-12)", "-USD 12")
+        ),
+        ("-12", [-12]),
+        ('{"change": -12}', [-12]),
+        ('{"change": 12}', [12]),
+        ("Change: +12", [12]),
+        ("Your balance is $12.", [12]),
+        ("Costs fell. Sales rose by about 12.", [12]),
+        ("Sales fell by 12, so they are +12.", [12]),
+        ("Sales fell by 12.", [12, -12]),
+        ("It was a 12% drop.", [12, -12]),
+        ("Your refund is $12.", [12, -12]),
+        ("It is 12 below zero.", [12, -12]),
+        ("Der Umsatz sank um 12.", [12, -12]),
+        ('{"netLoss": 12}', [12, -12]),
+        *((each, [12, -12]) for each in ("Coffee: $12", "Tea - $12", "12 -12", "+/-12", "12-12")),
+    ],
+)
+def test_a_sign_counts_where_the_text_gives_one(answer, sources):
+    metric = data_grounding(of="both")
+    grounding = [n for n in (12, -12) if scored(metric, run(answer, lookup={"n": n})).score == 1]
+    assert grounding == sources
+
+
+@pytest.mark.parametrize(
+    ("result", "score"),
+    [
+        *((each, 1) for each in ("a,-12", "down 12", "Net (12)", {"discount": 12})),
+        *((each, 0) for each in ("stock: 12", "10-12", {"id": "SKU-12"}, {"stock": 12})),
+    ],
+)
+def test_a_source_may_give_its_sign_in_words(result, score):
+    assert scored(GROUNDED, run("Change: -12", lookup=result)).score == score
+
+
+def test_a_sum_keeps_its_sign_and_the_reason_says_so():
+    assert scored(GROUNDED, run("100 - 250 = −150: 150 short.", lookup=[100, 250])).score == 1
+    score = scored(GROUNDED, run("100 - 250 = -150. Stock is 150.", lookup=[100, 250]))
+    assert score.reasoning.endswith("gives 150 in the answer (its source has the other sign)")
+    assert "gives -12 in" in scored(GROUNDED, run("It is -12.", lookup=12)).reasoning
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        *("It ships 3/15.", "By 15/3 at noon", "3/15-3/20", "Due 3/4", "Friday, 3/4", "03/04"),
+        *(
+            "Expires 12/2027",
+            "Open 24/7",
+            "24/7 services",
+            "24x7",
+            "24/7/365",
+            "On 3/15 sales fell",
+        ),
+    ],
+)
+def test_a_day_or_round_the_clock_is_no_figure(text):
+    assert scored(GROUNDED, run(text)).reasoning == "the agent states no figure"
+    assert scored(GROUNDED, run("$15, $24 or $4", lookup=text)).score == 0
+
+
+@pytest.mark.parametrize(
+    "text",
+    ["3/4", "3/15 seats", "on 3/15 of them", "Score: 3/15", "3/15 (20%)", "24/7 = 3.43", "45/60"],
+)
+def test_a_share_is_made_of_figures(text):
+    assert scored(GROUNDED, run(text)).score == 0
+
+
 def test_no_part_of_personal_data_is_stored_in_a_reason(tmp_path):
     trace = run("Charge 4111 1111 1111 1111 for 219-09-9999, badge 73 58.")
     options = {"store": tmp_path, "pii_patterns": {"badge": r"badge \d+ \d+"}}
@@ -178,6 +253,8 @@ def test_figures_cannot_be_traced_without_call_data():
         ("3 x 4 = 12 + 1 = 13", "14"),
         ("$282 (Business) - $177 (Economy) = $105", "$115"),
         ("100 - 250 = -150", "150"),
+        ("100 − 250 = −150", "−160"),
+        ("100 x 3/15 = 20", "25"),
     ],
 )
 def test_written_sums_are_redone(right, wrong):

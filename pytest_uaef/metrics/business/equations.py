@@ -17,11 +17,11 @@ MAX_OPERANDS = 30
 
 _UNIT = r"(?: ?(?!x\b)[a-z]{1,12}(?:/[a-z]{1,12})?\b){0,2}(?: \([a-z ]{1,40}\))?"
 _JOINT = re.compile(
-    rf"{_UNIT}(?P<close>[ )]{{0,6}})(?P<sign>[-+*/x×÷−=≈])"
+    rf"{_UNIT}(?P<close>[ )]{{0,6}})(?P<sign>[-+*/x×÷=≈])"
     rf"(?P<open>[ (]{{0,6}})(?P<minus>-?)[$€£¥₹]?",
     re.IGNORECASE,
 )
-_SIGNS = {"x": "*", "X": "*", "×": "*", "÷": "/", "−": "-"}
+_SIGNS = {"x": "*", "X": "*", "×": "*", "÷": "/"}
 _MEASURE = re.compile(
     r"\b(sec|min|hour|hr|day|week|month|quarter|year|g|kg|ton|tonne|lb|m|km|mile|cent|dollar)"
     r"(?:ond|ute)?s?\b",
@@ -70,7 +70,7 @@ def _values(text: str, operands: list[Figure], joints: list[re.Match[str]]) -> l
     opened = -min(depths)
     if re.search(r"[\w)] ?[-+*/×÷] ?\(*$", before) or not before.endswith("(" * opened):
         return []
-    minus = "-" * before.endswith(("-", "−"))
+    minus = "-" * before.endswith("-")
     values = []
     with suppress(ValueError):
         expression = parsed(f"{'(' * opened}{minus}{shape}{')' * (depths[-1] + opened)}")

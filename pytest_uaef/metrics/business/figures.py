@@ -9,6 +9,7 @@ from decimal import Decimal
 from functools import lru_cache
 from typing import Literal, NamedTuple
 
+from pytest_uaef.metrics.business.surroundings import Sign, sign_at, slashed_date
 from pytest_uaef.metrics.business.values import ROUGH, last_place, rounds_to
 
 _ONES = (
@@ -42,6 +43,7 @@ _TOKEN = re.compile(
     | ^[ \t#*>-]{{0,8}}(?:\(?\d\d?[.)](?=[ \t])|(?<=\#\ )\d\d?(?:\.\d)+(?=\ (?-i:[A-Z])))
     | \b(?P<year>\d{{4}})(?:[/.]\d\d?[/.]\d\d?\b
         | -\d\d(?:-\d\d(?:T[\d:.+Z-]+)?|(?<=-0\d|-1[012])\b(?<=(?:19|20)\d\d-\d\d)))
+    | \b24(?:x7|/7/365)\b | (?<=below\ )zero\b
     | \b\d\d?(?P<mark>[/.])\d\d?(?P=mark)\d{{2,4}}\b | \b\d\d?-\d\d?-{_YEAR}
     | \b\d\d?(?::\d\d){{1,2}}\b | \b\d\d?\ ?[ap]\.?m\b | \b\d{{1,9}}(?:st|nd|rd|th)\b
     | \b{_DAY}[ -]{_MONTH}(?:,?[ -]{_YEAR})? | \b{_MONTH}\.?\ (?:{_YEAR}|{_DAY}(?:,?\ {_YEAR})?)
@@ -89,7 +91,7 @@ class Reading(NamedTuple):
 
 
 class Figure(NamedTuple):
-    """It has no sign. `readings` holds all that it may mean: 1.500 is 1.5 or 1500.
+    """`readings` holds every size that it may mean: 1.500 is 1.5 or 1500.
 
     A "label" is part of a name or a date. An "amount" is written so that it cannot be one.
     """
@@ -99,11 +101,21 @@ class Figure(NamedTuple):
     start: int = 0
     end: int = 0
     kind: Literal["number", "amount", "label"] = "number"
+    sign: Sign = "bare"
+
+    @property
+    def value(self) -> Decimal:
+        """The likeliest reading, with its sign."""
+        return self.signed(self.readings[0].value)[0]
+
+    def signed(self, size: Decimal) -> list[Decimal]:
+        """What a reading is a source for."""
+        return [-size] if self.sign == "-" else [size, -size] if self.sign == "either" else [size]
 
 
 def normalised(text: str) -> str:
     """Unusual digits and spaces as plain ones, without the marks of Markdown or LaTeX."""
-    text = _MARKUP.sub("", text).replace(r"\times", "×")
+    text = _MARKUP.sub("", text).replace(r"\times", "×").replace("−", "-")
     text = re.sub(r"(?:(?<=\d) )?([¼½¾])", lambda found: _FRACTIONS[found[1]], text)
     return unicodedata.normalize("NFKC", text)
 
@@ -111,8 +123,15 @@ def normalised(text: str) -> str:
 def figures_in(text: str, *, loosely: bool = False) -> Iterator[Figure]:
     """`text` is normalised. `loosely` adds the digits of names, the years and parts of lists."""
     commas = bool(_DECIMAL_COMMA.search(text))
+    date = None
     for token in _TOKEN.finditer(text):
-        if token["digits"] or (token["words"] and token[0].lower() != "one"):
+        if token["digits"] and (
+            (date and token.start() < date.end())
+            or (date := slashed_date(text, token.start("digits")))
+        ):
+            if loosely:
+                yield from (each._replace(kind="label") for each in _figures(token, False, False))
+        elif token["digits"] or (token["words"] and token[0].lower() != "one"):
             yield from _figures(token, loosely, commas)
         elif loosely and (name := token["name"] or token["year"] or token["label"]):
             digits = re.sub(r"\D", "", name)
@@ -139,9 +158,10 @@ def _figures(token: re.Match[str], loosely: bool, commas: bool) -> Iterator[Figu
         for each in _scales(token, money)
     ]
     text = token.string[start : token.end()]
-    yield Figure(
-        text, readings, start, token.end(), "amount" if money or not text.isdigit() else "number"
+    figure = Figure(
+        text, readings, start, token.end(), sign=sign_at(token.string, start, token.end())
     )
+    yield figure._replace(kind="amount") if money or not text.isdigit() else figure
 
 
 def _scales(token: re.Match[str], money: bool) -> list[Decimal]:

@@ -13,6 +13,7 @@ from pytest_uaef.metrics.business.expressions import parsed
 from pytest_uaef.metrics.business.figures import Figure, Reading, figures_in, normalised
 from pytest_uaef.metrics.business.rationale import objects_in
 from pytest_uaef.metrics.business.sources import Numbers, Sources
+from pytest_uaef.metrics.business.surroundings import Sign, names_less
 from pytest_uaef.metrics.business.values import CLOSE, as_number, last_place, shown
 from pytest_uaef.models import to_plain
 from pytest_uaef.privacy import find_pii
@@ -32,10 +33,11 @@ class Claim(NamedTuple):
     text: str = ""
 
 
-def as_figure(value: Decimal) -> Figure:
+def as_figure(value: Decimal, key: str) -> Figure:
     """A field is held closer than prose: a factor of 1.3 is not one of 1.25."""
     unit = min(last_place(value.normalize()), 2 * CLOSE * abs(value))
-    return Figure(shown(value), [Reading(abs(value), unit)])
+    sign: Sign = "-" if value < 0 else "either" if names_less(key) else "+"
+    return Figure(shown(value), [Reading(abs(value), unit)], sign=sign)
 
 
 class Grounding:
@@ -74,17 +76,28 @@ class Grounding:
         seen = set()
         for key, value in stated:
             if (number := as_number(value)) is not None:
-                seen.add(abs(number))
-                yield Claim(as_figure(number), key, True)
+                seen.add(number)
+                yield Claim(as_figure(number, key), key, True)
             elif value in ("nan", "inf", "-inf"):
                 yield Claim(Figure(value, []), key, True)
         wanted = {normalised(value) for _, value in stated if isinstance(value, str)}
-        for (key, text), figures in zip(self._texts, self._figures, strict=True):
-            if text in wanted if key else of != "rationale":
-                for figure in figures:
-                    if figure.readings[0].value not in seen:
-                        seen.add(figure.readings[0].value)
-                        yield Claim(figure, key, text=text)
+        prose = [
+            Claim(figure, key, text=text)
+            for (key, text), figures in zip(self._texts, self._figures, strict=True)
+            if (text in wanted if key else of != "rationale")
+            for figure in figures
+        ]
+        positive = {each.figure.value for each in prose if each.figure.sign == "+"}
+        for claim in prose:
+            figure = claim.figure
+            # The first mention stands for the later ones, and so must bear their sign.
+            if figure.value in positive:
+                figure = figure._replace(sign="+")
+            if figure.value not in seen and (
+                figure.sign in ("+", "-") or -figure.value not in seen
+            ):
+                seen.add(figure.value)
+                yield claim._replace(figure=figure)
 
     def _supported(self, claim: Claim) -> bool:
         field = claim.key if claim.is_field else ""
@@ -105,7 +118,7 @@ class Grounding:
             for needed, result in waiting:
                 if all(map(self._supported, needed)):
                     for reading in result.readings:
-                        self._derived.add(reading.value)
+                        self._derived.add(*result.signed(reading.value))
                 else:
                     blocked.append((needed, result))
             waiting = blocked if len(blocked) < len(waiting) else []
@@ -117,8 +130,10 @@ class Grounding:
                 names = decision.book.reach(parsed(formula).names) - decision.parameters.keys()
                 read = {name: value for name, value in self._rationale.items() if name in names}
                 numbers = ((key, as_number(value)) for key, value in leaves(read))
-                needed = [Claim(as_figure(v), key, True) for key, v in numbers if v is not None]
-                yield needed, as_figure(Decimal(str(self._rationale[field])))
+                needed = [
+                    Claim(as_figure(v, key), key, True) for key, v in numbers if v is not None
+                ]
+                yield needed, as_figure(Decimal(str(self._rationale[field])), field)
 
     def named(self, claims: list[Claim], patterns: Mapping[str, str] | None = None) -> list[str]:
         """A part of a card or phone number is quoted whole, or redaction would not know it."""
@@ -129,15 +144,19 @@ class Grounding:
             at = bisect_right(found, figure.start, key=lambda each: each.end)
             if at < len(found) and found[at].start < figure.end:
                 return claim.text[found[at].start : found[at].end]
-            return figure.text
+            return "-" * (figure.sign == "-") + figure.text
 
         names = (
             self.field_named(each)
             if each.is_field
-            else f"{quoted(each)} in {each.key or 'the answer'}"
+            else f"{quoted(each)} in {each.key or 'the answer'}{self._wrong_sign(each.figure)}"
             for each in claims
         )
         return list(dict.fromkeys(names))
+
+    def _wrong_sign(self, figure: Figure) -> str:
+        unsigned = Claim(figure._replace(sign="either"))
+        return " (its source has the other sign)" * self._supported(unsigned)
 
     def field_named(self, claim: Claim) -> str:
         others = self._sources.fields.get(claim.key or "-", [])

@@ -12,6 +12,7 @@ from pytest_uaef.metrics.arguments import fits_any
 from pytest_uaef.metrics.business.arithmetic import leaves
 from pytest_uaef.metrics.business.decision import Decision, result_of
 from pytest_uaef.metrics.business.figures import Figure, figures_in, normalised
+from pytest_uaef.metrics.business.surroundings import names_less
 from pytest_uaef.metrics.business.values import as_number
 from pytest_uaef.models import AgentTrace, ToolCall, to_plain
 
@@ -28,13 +29,17 @@ class Numbers:
 
     def __init__(self, values: Iterable[Decimal] = ()) -> None:
         self._sorted: list[Decimal] = []
-        self._unread = map(abs, values)
+        self._unread = iter(values)
 
-    def add(self, value: Decimal) -> None:
-        insort(self._sorted, abs(value))
+    def add(self, *values: Decimal) -> None:
+        for value in values:
+            insort(self._sorted, value)
 
     def give(self, figure: Figure) -> bool:
-        ranges = [reading.range() for reading in figure.readings]
+        sizes = [reading.range() for reading in figure.readings]
+        ranges = [] if figure.sign == "-" else sizes
+        if figure.sign != "+":
+            ranges = ranges + [(-high, -low) for low, high in sizes]
         while not any(self._has(*each) for each in ranges):
             if not (more := list(islice(self._unread, len(self._sorted) + 1))):
                 return False
@@ -92,24 +97,29 @@ def agents_of(trace: AgentTrace) -> set[str | None]:
 
 def returned_by(call: ToolCall, result: Any, *, in_text: bool = True) -> Iterator[Keyed]:
     """The numbers in a result, other than those that only echo the call's arguments."""
-    sent = set(_numbers_in(to_plain(call.arguments or {}), in_text))
+    arguments = _numbers_in(to_plain(call.arguments or {}), in_text)
+    sent = {(key, abs(value)) for key, value in arguments}
     sent |= {(kind, value) for _, value in sent for kind in ("", _LABEL)}
-    return (each for each in _numbers_in(result, in_text) if each not in sent)
+    return ((key, n) for key, n in _numbers_in(result, in_text) if (key, abs(n)) not in sent)
 
 
 def _numbers_in(data: Any, in_text: bool = True) -> Iterator[Keyed]:
     for key, value in leaves(data):
         if (number := as_number(value)) is not None:
             yield key, number
+            # A discount of 20 is rightly shown as -20.
+            if in_text and number > 0 and names_less(key):
+                yield "", -number
         elif in_text and isinstance(value, str):
             yield from (_read_short if len(value) <= _SHORT_TEXT else _read_long)(value)
 
 
 def _read(text: str) -> list[Keyed]:
     return [
-        (_LABEL if figure.kind == "label" else "", reading.value)
+        (_LABEL if figure.kind == "label" else "", value)
         for figure in figures_in(normalised(text), loosely=True)
         for reading in figure.readings
+        for value in figure.signed(reading.value)
     ]
 
 
