@@ -107,13 +107,21 @@ def empty_store(moto, monkeypatch):
 
 
 @pytest.fixture(scope="module")
-def one_server():
+def _one_server():
     """One for the module, because each new endpoint costs a new boto3 client."""
     from tests.agents.fakes import Server
 
     fake = Server()
     yield fake
     fake.close()
+
+
+@pytest.fixture
+def fake_aws(_one_server, monkeypatch):
+    """Every AWS service, answered by the test's own function."""
+    monkeypatch.setenv("AWS_ENDPOINT_URL", _one_server.url)
+    _one_server.reset()
+    return _one_server
 
 
 @pytest.fixture(autouse=True)

@@ -87,9 +87,12 @@ class Server(ThreadingHTTPServer):
     def __init__(self):
         super().__init__(("127.0.0.1", 0), Call)
         self.url = f"http://127.0.0.1:{self.server_port}"
-        self.requests, self.closing = [], threading.Event()
-        self.answer = lambda call: call.reply("Hi")
+        self.closing = threading.Event()
+        self.reset()
         threading.Thread(target=self.serve_forever, args=[0.005], daemon=True).start()
+
+    def reset(self):
+        self.requests, self.answer = [], lambda call: call.reply("Hi")
 
     def sent(self, part):
         return [request for request in self.requests if part in request["path"]]

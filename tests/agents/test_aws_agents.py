@@ -16,12 +16,9 @@ EVENTS = "application/vnd.amazon.eventstream"
 
 
 @pytest.fixture
-def server(one_server, monkeypatch):
-    monkeypatch.setenv("AWS_ENDPOINT_URL", one_server.url)
+def server(fake_aws, monkeypatch):
     monkeypatch.setattr(exchange, "_FIRST_PAUSE", 0.001)
-    one_server.requests.clear()
-    one_server.answer = lambda call: call.reply("Hi")
-    return one_server
+    return fake_aws
 
 
 def refuse(status, code):

@@ -12,6 +12,8 @@ ORDER = {
     "warehouse_capacity": 1600,
     "constraint_violations": [],
 }
+# The start of a query that counts without end.
+FOREVER = "WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n) "
 
 
 def run(answer="", rationale=None, asked="How much?", **results):

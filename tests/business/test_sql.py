@@ -10,10 +10,9 @@ from pytest_uaef.errors import ConfigError
 from pytest_uaef.metrics.business import sql_correctness
 from pytest_uaef.metrics.business.sql_rows import difference
 from pytest_uaef.metrics.business.sql_running import run_both
-from tests.business.decisions import run, scored
+from tests.business.decisions import FOREVER, run, scored
 
 TOTALS = "SELECT city, SUM(price) FROM sales GROUP BY city"
-FOREVER = "WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n) "
 
 
 @pytest.fixture

@@ -13,9 +13,9 @@ import pytest
 from pytest_uaef.errors import ConfigError
 from pytest_uaef.metrics.business import sql_running
 from pytest_uaef.metrics.business.sql_running import run_both
+from tests.business.decisions import FOREVER
 
 ALL = "SELECT * FROM t"
-FOREVER = "WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n) "
 ENDLESS = FOREVER + "SELECT count(*) FROM n"
 needs_fork = pytest.mark.skipif(not hasattr(os, "fork"), reason="there is no fork")
 

@@ -5,8 +5,7 @@ import shutil
 from pathlib import Path
 
 import pytest
-
-pytest.importorskip("strands")
+import strands  # noqa: F401 - pytester must not unload it.
 
 ROOT = Path(__file__).parents[2]
 FAULTS = {
