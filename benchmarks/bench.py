@@ -47,9 +47,10 @@ class Bench:
         files = contender.removesuffix("-xdist")
         folder = self.work / (files + label)
         if not folder.exists():
-            shutil.copytree(CONTENDERS / files, folder)
+            folder.mkdir()
             for shared in CONTENDERS.glob("*.py"):
                 shutil.copy(shared, folder)
+            shutil.copytree(CONTENDERS / files, folder, dirs_exist_ok=True)
             (folder / "pytest.ini").write_text("[pytest]\naddopts = -q\npythonpath = .\n")
         return folder
 
@@ -66,7 +67,8 @@ class Bench:
 
     def _warm(self, contender):
         """Installing compiled every module, but pytest keeps its own bytecode of plugins."""
-        names = ["unrelated.py", "warm.py", "tests.py"]
+        has_tests = contender in (*environments.OWN, *environments.TEST_EACH_CASE)
+        names = ["unrelated.py", "warm.py", *["tests.py"] * has_tests]
         files = " ".join(name for name in names if (self.project(contender) / name).exists())
         self.job(contender, f"pytest {files}", passed(r"\d+"), self.cases(4)).run()
 

@@ -16,6 +16,8 @@ PEERS = {
     "pydantic-evals": ["pydantic-evals", "pydantic-ai-slim[openai]"],
     "strands-agents-evals": ["strands-agents-evals", "strands-agents[openai]"],
 }
+# The other peers run a whole dataset as one test.
+TEST_EACH_CASE = ("agentevals", "deepeval")
 OWN = {
     "plain": [],
     "uaef": [str(ROOT)],

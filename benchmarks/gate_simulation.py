@@ -7,22 +7,15 @@ different trials of each to the baseline and to the current run. Damage sets eve
 of a share of the cases to 0. A cell has the default gate's rate, then the plain 5% rule's.
 """
 
-import argparse
 import random
 from collections import defaultdict
 
 from benchmarks import tau_bench
-from pytest_uaef import batch_evaluate, compare_runs
+from benchmarks.printing import table
+from benchmarks.tau_bench import ALL_SIX, METRICS, score
+from pytest_uaef import compare_runs
 
-ALL_SIX = [
-    tau_bench.reward,
-    tau_bench.state_changes,
-    "tool_selection_accuracy",
-    "tool_sequence_correctness",
-    "parameter_quality",
-    "tool_success",
-]
-METRIC_SETS = {"six": ALL_SIX, "five": ALL_SIX[:5], "`reward`": ALL_SIX[:1]}
+METRIC_SETS = {"six": ALL_SIX, "five": METRICS, "`reward`": ALL_SIX[:1]}
 # (metrics, cases, trials a side)
 DESIGNS = [
     ("six", 50, 1),
@@ -31,16 +24,6 @@ DESIGNS = [
     ("`reward`", 50, 2),
 ]
 DAMAGE = (0, 0.2, 0.3)
-
-
-def score(runs, metrics):
-    return batch_evaluate(
-        map(tau_bench.trace_of, runs),
-        map(tau_bench.truth_of, runs),
-        ids=[run["task_id"] for run in runs],
-        metrics=metrics,
-        tool_error_pattern=tau_bench.ERROR_PATTERN,
-    )
 
 
 def failure_rates(run, cases, trials, damaged, pairings, seed):
@@ -69,20 +52,19 @@ def zeroed(trial):
 
 
 def main():
-    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("data", help="tau-bench's gpt-4o-airline.json, gzipped or not")
+    parser = tau_bench.parser(__doc__)
     parser.add_argument("--pairings", type=int, default=2000)
     parser.add_argument("--seed", type=int, default=0)
     arguments = parser.parse_args()
     runs = tau_bench.read_runs(arguments.data)
-    print("| Metrics | Cases | Trials a side | Unchanged | 20% damaged | 30% damaged |")
-    print("|---|--:|--:|--:|--:|--:|")
+    rows = []
     for metrics, cases, trials in DESIGNS:
-        run, cells = score(runs, METRIC_SETS[metrics]), [metrics, str(cases), str(trials)]
+        run, cells = score(runs, METRIC_SETS[metrics]), [metrics, cases, trials]
         for share in DAMAGE:
             rates = failure_rates(run, cases, trials, share, arguments.pairings, arguments.seed)
             cells.append("{:.1%} ({:.0%})".format(*rates))
-        print(f"| {' | '.join(cells)} |", flush=True)
+        rows.append(cells)
+    table(["Metrics", "Cases", "Trials a side", "Unchanged", "20% damaged", "30% damaged"], rows)
 
 
 if __name__ == "__main__":

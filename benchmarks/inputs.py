@@ -118,24 +118,24 @@ def conversation(random, system, turns, tools):
     return messages, expected
 
 
-def generated(seed=0):
-    random = Random(seed)
+def generated():
+    random = Random(0)
     system = prose(random, 105)
     while True:
         later = random.choices([get_booking, search_flights, book_trip], k=random.randint(1, 9))
         yield conversation(random, system, random.randint(3, 10), [get_customer, *later])
 
 
-def brief(seed=0):
+def brief():
     """One turn and one call."""
-    random = Random(seed)
+    random = Random(0)
     while True:
         yield conversation(random, "Help the customer.", 1, [get_customer])
 
 
 def recorded(path):
     """tau-bench's runs, over and over. A mark in each message keeps any cache from helping."""
-    from benchmarks.tau_bench import read_runs
+    from benchmarks.tau_bench import expected_calls, read_runs
 
     def marked(message, lap):
         text = message["content"]
@@ -148,9 +148,7 @@ def recorded(path):
     runs = read_runs(path)
     for lap in count():
         for run in runs:
-            actions = run["info"]["task"]["actions"]
-            expected = [{"name": each["name"], "arguments": each["kwargs"]} for each in actions]
-            yield [marked(message, lap) for message in run["traj"]], expected
+            yield [marked(message, lap) for message in run["traj"]], expected_calls(run)
 
 
 def cases(conversations, size):

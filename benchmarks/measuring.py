@@ -1,10 +1,11 @@
-"""Timing whole processes, and refusing a figure from one that did the wrong thing."""
+"""Timing, mostly of whole processes, and refusing a figure from one that did the wrong thing."""
 
 import re
 import shlex
 import shutil
 import subprocess
 import sys
+import time
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -80,6 +81,13 @@ class Job:
             raise WrongOutcomeError(f"{place}: {error}\n{output[-3000:]}") from None
         own = re.search(r"own ru_maxrss: (\d+)", output)
         return Figure(cpu, wall, (int(own[1]) if own else memory) / RSS_PER_MIB)
+
+
+def seconds_for(function, *arguments):
+    """The time of one call in this process."""
+    start = time.perf_counter()
+    function(*arguments)
+    return time.perf_counter() - start
 
 
 def passed(count):

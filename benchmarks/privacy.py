@@ -1,22 +1,22 @@
 """Accuracy and speed of screening and redaction.
 
-    python benchmarks/privacy.py FOLDER
+    python -m benchmarks.privacy FOLDER
 
 FOLDER holds `pii-labelled.jsonl` (from microsoft/presidio-research: `text` and `spans` on each
 line) and `tau-bench-gpt-4o-airline.json.gz` (from sierra-research/tau-bench).
 """
 
 import argparse
-import gzip
 import json
 import re
 import statistics
-import time
 from collections import Counter
 from pathlib import Path
 
+from benchmarks.measuring import seconds_for
+from benchmarks.tau_bench import read_runs, truth_of
 from pytest_uaef.adapters import to_trace
-from pytest_uaef.models import GroundTruth, to_plain
+from pytest_uaef.models import to_plain
 from pytest_uaef.privacy import Redactor, find_pii
 
 KINDS = {
@@ -62,29 +62,23 @@ def accuracy(path):
 
 def tau_results(path):
     return [
-        {
-            "trace": to_plain(to_trace(run["traj"])),
-            "ground_truth": to_plain(
-                GroundTruth(expected_tool_calls=run["info"]["task"]["actions"])
-            ),
-        }
-        for run in json.loads(gzip.decompress(path.read_bytes()))
+        {"trace": to_plain(to_trace(run["traj"])), "ground_truth": to_plain(truth_of(run))}
+        for run in read_runs(path)
     ]
-
-
-def timed(function, value):
-    start = time.perf_counter()
-    function(value)
-    return (time.perf_counter() - start) * 1000
 
 
 def redact(result):
     return Redactor().redact(result)
 
 
+def timed(value):
+    """The milliseconds that it takes to redact."""
+    return seconds_for(redact, value) * 1000
+
+
 def redaction(results):
-    print(f"first result, with the patterns' compilation: {timed(redact, results[0]):.1f} ms")
-    times = [timed(redact, result) for result in results[1:]]
+    print(f"first result, with the patterns' compilation: {timed(results[0]):.1f} ms")
+    times = [timed(result) for result in results[1:]]
     size = statistics.mean(len(json.dumps(result)) for result in results) / 1000
     print(f"{size:.0f} KB a result: mean {statistics.mean(times):.2f} ms, most {max(times):.2f} ms")
     private = re.compile(r'[\w.]+@example\.com|(?<=dob": ")[\d-]+')
@@ -98,7 +92,7 @@ def redaction(results):
 def scaling():
     print("text repeated    100 KB     1 MB")
     for unit in HOSTILE:
-        small, large = (timed(redact, unit * (size // len(unit))) for size in (10**5, 10**6))
+        small, large = (timed(unit * (size // len(unit))) for size in (10**5, 10**6))
         print(f"{unit!r:14} {small:6.1f} ms {large:6.0f} ms")
 
 

@@ -1,84 +1,28 @@
-"""Whether a report names the right cause, and how it copes with many cases.
+"""How a report copes with many cases, after the table of causes.py.
 
     python -m benchmarks.report gpt-4o-airline.json
 
-Causes: one tool's calls are removed, or given a wrong argument, in each of tau-bench's four trials,
-which is then compared with each undamaged trial. Size: its runs are repeated to 10,000 cases, each
-with other digits in its text, and the report is opened in Chromium.
+tau-bench's runs are repeated to 10,000 cases, each with other digits in its text, and the report
+is opened in Chromium.
 """
 
-import argparse
-import json
 import random
 import tempfile
 import time
-from collections import Counter
-from itertools import product
 from pathlib import Path
 from statistics import median
 
 from benchmarks import tau_bench
-from benchmarks.gate_simulation import ALL_SIX, score
+from benchmarks.causes import causes
+from benchmarks.measuring import seconds_for
+from benchmarks.tau_bench import METRICS, by_trial, damaged, score
 from pytest_uaef import compare_runs
-from pytest_uaef.analysis.diagnosis import Diagnoses
 from pytest_uaef.report.contents import Report
 from pytest_uaef.report.files import write
 from pytest_uaef.report.summary import summary
 from pytest_uaef.settings import Settings
 from pytest_uaef.store import open_store
 from tests.browser import chromium
-
-METRICS = ALL_SIX[:5]
-
-
-def damaged(run, tool, argument=None):
-    """The run without the tool's calls and their results or, given an argument, with it wrong."""
-    messages, dropped = [], False
-    for message in json.loads(json.dumps(run["traj"])):
-        calls = [c["function"] for c in message.get("tool_calls") or ()]
-        calls = [call for call in calls if call["name"] == tool]
-        for call in calls if argument else ():
-            call["arguments"] = json.dumps(json.loads(call["arguments"]) | {argument: "wrong"})
-        dropped = dropped if message["role"] == "tool" else bool(calls) and not argument
-        messages += [] if dropped else [message]
-    return run | {"traj": messages}
-
-
-def by_trial(runs):
-    return [[run for run in runs if run["trial"] == trial] for trial in range(4)]
-
-
-def first_cluster(baseline, run):
-    fell = Diagnoses(run, compare_runs(baseline, run)).fell
-    return fell and fell.clusters[0]
-
-
-def causes(runs):
-    """Every tool that five tasks or more should call, and the first argument of each."""
-    trials = by_trial(runs)
-    baselines = [score(trial, METRICS) for trial in trials]
-    actions = [run["info"]["task"]["actions"] for run in trials[0]]
-    tasks = Counter(name for task in actions for name in dict.fromkeys(a["name"] for a in task))
-    first = {a["name"]: next(iter(a["kwargs"]), None) for task in actions for a in task}
-    print("| Tool | Tasks that expect it | Removed: same trial, other trials | Wrong argument |")
-    print("|---|--:|--:|--:|")
-    for tool, count in tasks.most_common():
-        if count >= 5:
-            cells = [named(baselines, trials, tool, argument) for argument in (None, first[tool])]
-            print(f"| `{tool}` | {count} | {' | '.join(cells)} |")
-    pairs = [(a, b) for a, b in product(baselines, repeat=2) if a is not b]
-    print(
-        f"\nUndamaged: {sum(first_cluster(*pair).clear for pair in pairs)}/12 name a clear cause."
-    )
-
-
-def named(baselines, trials, tool, argument):
-    runs = [score([damaged(run, tool, argument) for run in trial], METRICS) for trial in trials]
-    right = Counter()
-    for i, j in product(range(4), repeat=2):
-        cluster = first_cluster(baselines[i], runs[j])
-        right[i == j] += bool(cluster) and cluster.clear and cluster.cause.subject == tool
-    return f"{right[True]}/4, {right[False]}/12"
 
 
 def multiplied(runs, cases):
@@ -95,9 +39,7 @@ def multiplied(runs, cases):
 
 
 def timed(label, work):
-    start = time.perf_counter()
-    work()
-    print(f"{label}: {time.perf_counter() - start:.1f} s", flush=True)
+    print(f"{label}: {seconds_for(work):.1f} s", flush=True)
 
 
 def size(runs, cases, folder):
@@ -138,8 +80,7 @@ def opening(path):
 
 
 def main():
-    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("data", help="tau-bench's gpt-4o-airline.json, gzipped or not")
+    parser = tau_bench.parser(__doc__)
     parser.add_argument("--cases", type=int, default=10_000)
     arguments = parser.parse_args()
     runs = tau_bench.read_runs(arguments.data)

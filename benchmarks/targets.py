@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from benchmarks import servers
 from benchmarks.contenders.job import CAP, RUBRICS
+from benchmarks.environments import TEST_EACH_CASE
 from benchmarks.measuring import WrongOutcomeError, passed
 
 NEEDS_PEERS = "needs the peers"
@@ -89,8 +90,7 @@ def tests(bench):
         "plain": bench.job("plain", command, expect, cases),
         "not stored": bench.job("uaef", f"{command} --uaef-store=none", expect, cases),
         "redacted and stored": stored_tests(bench, size),
-        # The other peers run a whole dataset as one test.
-        **peer_jobs(bench, command, expect, cases, among=["agentevals", "deepeval"]),
+        **peer_jobs(bench, command, expect, cases, among=TEST_EACH_CASE),
     }
     figures = bench.race(f"{size:,} tests", jobs)
     plain = figures.pop("plain").cpu

@@ -1,4 +1,10 @@
 import job
 
-cases = job.load()
-job.confirm(cases, [job.covers(job.calls_of(c["trace"]), c["expected_tool_calls"]) for c in cases])
+
+def verdict(case):
+    return job.covers(job.calls_of(case["trace"]), case["expected_tool_calls"])
+
+
+if __name__ == "__main__":
+    cases = job.load()
+    job.confirm(cases, map(verdict, cases))

@@ -1,3 +1,5 @@
+"""For a contender whose batch.py has a `verdict`, unless it brings a tests.py of its own."""
+
 import job
 import pytest
 from batch import verdict

@@ -1,8 +1,0 @@
-import job
-import pytest
-from batch import verdict
-
-
-@pytest.mark.parametrize("case", job.load(), ids=job.case_id)
-def test_calls(case):
-    assert verdict(case) == case["right"]
