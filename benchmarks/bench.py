@@ -68,8 +68,7 @@ class Bench:
     def _warm(self, contender):
         """Installing compiled every module, but pytest keeps its own bytecode of plugins."""
         has_tests = contender in (*environments.OWN, *environments.TEST_EACH_CASE)
-        names = ["unrelated.py", "warm.py", *["tests.py"] * has_tests]
-        files = " ".join(name for name in names if (self.project(contender) / name).exists())
+        files = "unrelated.py tests.py" if has_tests else "unrelated.py"
         self.job(contender, f"pytest {files}", passed(r"\d+"), self.cases(4)).run()
 
     def job(self, contender, command, expect, variables=None, label="", **options):
