@@ -141,8 +141,7 @@ class Suite:
 
     def _new_attempt(self, item: pytest.Item) -> Attempt:
         dataset = self._datasets.get(test_of(item))
-        plan = item.stash.get(_PLAN, None) or self._plan(item)
-        return Attempt(item, plan, dataset, self._replay, self._sender)
+        return Attempt(item, self._plan(item), dataset, self._replay, self._sender)
 
     def evaluator(
         self, item: pytest.Item, adapter: AdapterSpec, design: Any, judge: Any
@@ -171,6 +170,11 @@ class Suite:
             if _ATTEMPT in item.stash:
                 item.stash[_ATTEMPT].raise_deferred()
             yield
+            if _ATTEMPT in item.stash and self._plan(item) is not item.stash[_ATTEMPT].plan:
+                raise ConfigError(
+                    "A uaef marker was added after the test's set-up began, too late to hold. "
+                    "Put it on the test, or add it in pytest_collection_modifyitems."
+                )
         except UaefError as error:
             if _ATTEMPT not in item.stash:
                 raise

@@ -147,63 +147,43 @@ def test_a_figures_surroundings_say_what_it_may_come_from(answer, result, score)
 @pytest.mark.parametrize(
     ("answer", "sources"),
     [
-        *((f"Change: {each}", [-12]) for each in ("-12", "−12", "–12", "-$12", "$-12", "**-12**")),
-        *(
-            (f"It is {each}.", [-12])
-            for each in ("minus 12", "negative twelve", "(-12)", "-USD 12")
-        ),
-        ("-12", [-12]),
-        ('{"change": -12}', [-12]),
-        ('{"change": 12}', [12]),
-        ("Change: +12", [12]),
-        ("Your balance is $12.", [12]),
-        ("Costs fell. Sales rose by about 12.", [12]),
-        ("Sales fell by 12, so they are +12.", [12]),
-        ("Sales fell by 12.", [12, -12]),
-        ("It was a 12% drop.", [12, -12]),
-        ("Your refund is $12.", [12, -12]),
-        ("It is 12 below zero.", [12, -12]),
-        ("Der Umsatz sank um 12.", [12, -12]),
-        ('{"netLoss": 12}', [12, -12]),
-        *((each, [12, -12]) for each in ("Coffee: $12", "Tea - $12", "12 -12", "+/-12", "12-12")),
+        *((f"Balance: {each}", [-12]) for each in ("-12", "−12", "–12", "-$12", "$-12", "**-12**")),
+        ("The balance (-12) is new.", [-12]),
+        ('{"balance": -12}', [-12]),
+        ('{"balance": 12}', [12]),
+        ("Balance: +12", [12]),
+        ("Your savings balance is $12.", [12]),
+        ("Costs fell. The balance rose by about 12.", [12]),
+        ("It fell by 12. So the balance is 12.", [12]),
+        ("The balance fell by 12.", [12, -12]),
+        ("Your balance is $12 in the red.", [12, -12]),
+        ("The balance is 12 below zero.", [12, -12]),
+        *((each, [12, -12]) for each in ("Your bill was $12.", "Coffee | -$12", '{"bill": 12}')),
+        *((f"Balance {each}", [12, -12]) for each in ("- $12", "+/-12", "($12)", "••••-12")),
     ],
 )
-def test_a_sign_counts_where_the_text_gives_one(answer, sources):
+def test_a_sign_counts_where_the_sentence_names_the_tools_field(answer, sources):
     metric = data_grounding(of="both")
-    grounding = [n for n in (12, -12) if scored(metric, run(answer, lookup={"n": n})).score == 1]
-    assert grounding == sources
+    scores = {n: scored(metric, run(answer, lookup={"balance": n})).score for n in (12, -12)}
+    assert [n for n, score in scores.items() if score == 1] == sources
 
 
-@pytest.mark.parametrize(
-    ("result", "score"),
-    [
-        *((each, 1) for each in ("a,-12", "down 12", "Net (12)", {"discount": 12})),
-        *((each, 0) for each in ("stock: 12", "10-12", {"id": "SKU-12"}, {"stock": 12})),
-    ],
-)
-def test_a_source_may_give_its_sign_in_words(result, score):
-    assert scored(GROUNDED, run("Change: -12", lookup=result)).score == score
+@pytest.mark.parametrize("span", ["18-24", "18°-24°", "18€–24€", '18"-24"', "18 -24"])
+def test_the_dash_of_a_range_is_no_minus(span):
+    assert scored(GROUNDED, run(f"The range is {span}.", lookup={"range": [18, 24]})).score == 1
 
 
-def test_a_sum_keeps_its_sign_and_the_reason_says_so():
-    assert scored(GROUNDED, run("100 - 250 = −150: 150 short.", lookup=[100, 250])).score == 1
-    score = scored(GROUNDED, run("100 - 250 = -150. Stock is 150.", lookup=[100, 250]))
-    assert score.reasoning.endswith("gives 150 in the answer (its source has the other sign)")
-    assert "gives -12 in" in scored(GROUNDED, run("It is -12.", lookup=12)).reasoning
+def test_the_reason_says_that_the_sign_is_wrong():
+    score = scored(GROUNDED, run("Stock is -12.", lookup={"stock": 12}))
+    assert score.reasoning.endswith("gives -12 in the answer (its source has the other sign)")
+    assert scored(GROUNDED, run("Discount: -$12", lookup={"discount": 12})).score == 1
 
 
 @pytest.mark.parametrize(
     "text",
     [
-        *("It ships 3/15.", "By 15/3 at noon", "3/15-3/20", "Due 3/4", "Friday, 3/4", "03/04"),
-        *(
-            "Expires 12/2027",
-            "Open 24/7",
-            "24/7 services",
-            "24x7",
-            "24/7/365",
-            "On 3/15 sales fell",
-        ),
+        *("It ships on 3/15.", "Due 3/4", "Friday, 3/4", "03/04", "Expires 12/2027"),
+        *("Open 24/7", "24/7 services", "24x7", "24/7/365"),
     ],
 )
 def test_a_day_or_round_the_clock_is_no_figure(text):
@@ -213,9 +193,12 @@ def test_a_day_or_round_the_clock_is_no_figure(text):
 
 @pytest.mark.parametrize(
     "text",
-    ["3/4", "3/15 seats", "on 3/15 of them", "Score: 3/15", "3/15 (20%)", "24/7 = 3.43", "45/60"],
+    [
+        *("3/4", "3/15 seats", "on 3/15 of them", "Score: 08/10", "3/15 (20%)", "24/7 = 3.43"),
+        *("Shipped 12/15.", "Seats available: 5/20", "We delivered on 4/5 orders.", "25/12°C"),
+    ],
 )
-def test_a_share_is_made_of_figures(text):
+def test_a_pair_that_may_be_a_count_is_checked(text):
     assert scored(GROUNDED, run(text)).score == 0
 
 

@@ -52,7 +52,7 @@ def test_a_changed_database_is_seen(database):
 
 def test_a_changed_file_that_a_script_attaches_is_seen(tmp_path):
     script = tmp_path / "shop.sql"
-    script.write_text(f"ATTACH '{tmp_path / 'a.db'}' AS a; CREATE TABLE t AS SELECT * FROM a.t;")
+    script.write_text(f"ATTACH/**/'{tmp_path / 'a.db'}' AS a; CREATE TABLE t AS SELECT * FROM a.t;")
     for value in (1, 2):
         holding(tmp_path / "a.db", value)
         assert rows(script) == [(value,)]

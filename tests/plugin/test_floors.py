@@ -75,6 +75,30 @@ def test_an_evaluation_in_teardown_is_held_too(project):
     assert project.stored().evaluation_count == 2
 
 
+def test_a_floor_that_is_added_late_is_held_or_refused(project):
+    project.write(
+        "conftest.py",
+        """
+        import pytest
+        @pytest.hookimpl(wrapper=True)
+        def pytest_runtest_setup(item):
+            if item.name == "test_by_a_hook":
+                item.add_marker(pytest.mark.uaef(exact_match=1))
+            return (yield)
+    """,
+    )
+    project.test("""
+        @pytest.fixture
+        def floor(request): request.applymarker(pytest.mark.uaef(exact_match=1))
+
+        def test_by_a_hook(uaef): uaef.evaluate("a", {"expected_output": "b"})
+        def test_by_a_fixture(floor, uaef): uaef.evaluate("a", {"expected_output": "b"})
+    """)
+    result = project.run()
+    result.assert_outcomes(failed=2)
+    assert_clear_error(result, "exact_match 0.000 is below", "too late to hold", status=1)
+
+
 def test_the_nearest_floor_wins_and_blocking_covers_only_its_marker(project):
     project.rescore([0.5])
     project.write(

@@ -61,7 +61,7 @@ def evidence_attribution(decision: Decision) -> Iterator[str]:
             yield f"evidence is given for {field}, which the rationale does not state"
         elif (value := as_number(decision.rationale[field])) is not None:
             own = [number for key, number in returned[tool] if key == field]
-            if not Numbers(own or (n for _, n in returned[tool])).give(as_figure(value, field)):
+            if not Numbers(own or (n for _, n in returned[tool])).give(as_figure(value)):
                 yield f"{field} of {shown(value)} is credited to {tool}, which did not return it"
     fetched = {key for numbers in returned.values() for key, _ in numbers}
     for field in decision.rationale:

@@ -9,7 +9,7 @@ from decimal import Decimal
 from functools import lru_cache
 from typing import Literal, NamedTuple
 
-from pytest_uaef.metrics.business.surroundings import Sign, sign_at, slashed_date
+from pytest_uaef.metrics.business.surroundings import slashed_date
 from pytest_uaef.metrics.business.values import ROUGH, last_place, rounds_to
 
 _ONES = (
@@ -91,7 +91,7 @@ class Reading(NamedTuple):
 
 
 class Figure(NamedTuple):
-    """`readings` holds every size that it may mean: 1.500 is 1.5 or 1500.
+    """It has no sign. `readings` holds all that it may mean: 1.500 is 1.5 or 1500.
 
     A "label" is part of a name or a date. An "amount" is written so that it cannot be one.
     """
@@ -101,16 +101,6 @@ class Figure(NamedTuple):
     start: int = 0
     end: int = 0
     kind: Literal["number", "amount", "label"] = "number"
-    sign: Sign = "bare"
-
-    @property
-    def value(self) -> Decimal:
-        """The likeliest reading, with its sign."""
-        return self.signed(self.readings[0].value)[0]
-
-    def signed(self, size: Decimal) -> list[Decimal]:
-        """What a reading is a source for."""
-        return [-size] if self.sign == "-" else [size, -size] if self.sign == "either" else [size]
 
 
 def normalised(text: str) -> str:
@@ -158,10 +148,8 @@ def _figures(token: re.Match[str], loosely: bool, commas: bool) -> Iterator[Figu
         for each in _scales(token, money)
     ]
     text = token.string[start : token.end()]
-    figure = Figure(
-        text, readings, start, token.end(), sign=sign_at(token.string, start, token.end())
-    )
-    yield figure._replace(kind="amount") if money or not text.isdigit() else figure
+    is_amount = money or not text.isdigit()
+    yield Figure(text, readings, start, token.end(), "amount" if is_amount else "number")
 
 
 def _scales(token: re.Match[str], money: bool) -> list[Decimal]:

@@ -13,7 +13,7 @@ from pytest_uaef.metrics.business.expressions import parsed
 from pytest_uaef.metrics.business.figures import Figure, Reading, figures_in, normalised
 from pytest_uaef.metrics.business.rationale import objects_in
 from pytest_uaef.metrics.business.sources import Numbers, Sources
-from pytest_uaef.metrics.business.surroundings import Sign, names_less
+from pytest_uaef.metrics.business.surroundings import sentence_around, sign_at
 from pytest_uaef.metrics.business.values import CLOSE, as_number, last_place, shown
 from pytest_uaef.models import to_plain
 from pytest_uaef.privacy import find_pii
@@ -32,12 +32,17 @@ class Claim(NamedTuple):
     is_field: bool = False
     text: str = ""
 
+    @property
+    def sign(self) -> int:
+        if self.is_field:
+            return -1 if self.figure.text.startswith("-") else 1
+        return sign_at(self.text, self.figure.start)
 
-def as_figure(value: Decimal, key: str) -> Figure:
+
+def as_figure(value: Decimal) -> Figure:
     """A field is held closer than prose: a factor of 1.3 is not one of 1.25."""
     unit = min(last_place(value.normalize()), 2 * CLOSE * abs(value))
-    sign: Sign = "-" if value < 0 else "either" if names_less(key) else "+"
-    return Figure(shown(value), [Reading(abs(value), unit)], sign=sign)
+    return Figure(shown(value), [Reading(abs(value), unit)])
 
 
 class Grounding:
@@ -76,32 +81,30 @@ class Grounding:
         seen = set()
         for key, value in stated:
             if (number := as_number(value)) is not None:
-                seen.add(number)
-                yield Claim(as_figure(number, key), key, True)
+                seen.add(abs(number))
+                yield Claim(as_figure(number), key, True)
             elif value in ("nan", "inf", "-inf"):
                 yield Claim(Figure(value, []), key, True)
         wanted = {normalised(value) for _, value in stated if isinstance(value, str)}
-        prose = [
-            Claim(figure, key, text=text)
-            for (key, text), figures in zip(self._texts, self._figures, strict=True)
-            if (text in wanted if key else of != "rationale")
-            for figure in figures
-        ]
-        positive = {each.figure.value for each in prose if each.figure.sign == "+"}
-        for claim in prose:
-            figure = claim.figure
-            # The first mention stands for the later ones, and so must bear their sign.
-            if figure.value in positive:
-                figure = figure._replace(sign="+")
-            if figure.value not in seen and (
-                figure.sign in ("+", "-") or -figure.value not in seen
-            ):
-                seen.add(figure.value)
-                yield claim._replace(figure=figure)
+        for (key, text), figures in zip(self._texts, self._figures, strict=True):
+            if text in wanted if key else of != "rationale":
+                for figure in figures:
+                    claim, size = Claim(figure, key, text=text), figure.readings[0].value
+                    if size not in seen or self._has_wrong_sign(claim):
+                        seen.add(size)
+                        yield claim
 
     def _supported(self, claim: Claim) -> bool:
-        field = claim.key if claim.is_field else ""
-        return self._derived.give(claim.figure) or self._sources.give(claim.figure, field)
+        figure, field = claim.figure, claim.key if claim.is_field else ""
+        has_source = self._derived.give(figure) or self._sources.give(figure, field)
+        return has_source and not self._has_wrong_sign(claim)
+
+    def _has_wrong_sign(self, claim: Claim) -> bool:
+        figure = claim.figure
+        said = (
+            claim.key if claim.is_field else sentence_around(claim.text, figure.start, figure.end)
+        )
+        return self._sources.contradict(figure, claim.sign, said)
 
     def _derive(self) -> None:
         """Right arithmetic grounds its result once its operands are grounded, and not before."""
@@ -118,7 +121,7 @@ class Grounding:
             for needed, result in waiting:
                 if all(map(self._supported, needed)):
                     for reading in result.readings:
-                        self._derived.add(*result.signed(reading.value))
+                        self._derived.add(reading.value)
                 else:
                     blocked.append((needed, result))
             waiting = blocked if len(blocked) < len(waiting) else []
@@ -130,10 +133,8 @@ class Grounding:
                 names = decision.book.reach(parsed(formula).names) - decision.parameters.keys()
                 read = {name: value for name, value in self._rationale.items() if name in names}
                 numbers = ((key, as_number(value)) for key, value in leaves(read))
-                needed = [
-                    Claim(as_figure(v, key), key, True) for key, v in numbers if v is not None
-                ]
-                yield needed, as_figure(Decimal(str(self._rationale[field])), field)
+                needed = [Claim(as_figure(v), key, True) for key, v in numbers if v is not None]
+                yield needed, as_figure(Decimal(str(self._rationale[field])))
 
     def named(self, claims: list[Claim], patterns: Mapping[str, str] | None = None) -> list[str]:
         """A part of a card or phone number is quoted whole, or redaction would not know it."""
@@ -144,19 +145,16 @@ class Grounding:
             at = bisect_right(found, figure.start, key=lambda each: each.end)
             if at < len(found) and found[at].start < figure.end:
                 return claim.text[found[at].start : found[at].end]
-            return "-" * (figure.sign == "-") + figure.text
+            return "-" * (claim.sign < 0) + figure.text
 
         names = (
             self.field_named(each)
             if each.is_field
-            else f"{quoted(each)} in {each.key or 'the answer'}{self._wrong_sign(each.figure)}"
+            else f"{quoted(each)} in {each.key or 'the answer'}"
+            + " (its source has the other sign)" * self._has_wrong_sign(each)
             for each in claims
         )
         return list(dict.fromkeys(names))
-
-    def _wrong_sign(self, figure: Figure) -> str:
-        unsigned = Claim(figure._replace(sign="either"))
-        return " (its source has the other sign)" * self._supported(unsigned)
 
     def field_named(self, claim: Claim) -> str:
         others = self._sources.fields.get(claim.key or "-", [])

@@ -12,7 +12,7 @@ from pytest_uaef.metrics.arguments import fits_any
 from pytest_uaef.metrics.business.arithmetic import leaves
 from pytest_uaef.metrics.business.decision import Decision, result_of
 from pytest_uaef.metrics.business.figures import Figure, figures_in, normalised
-from pytest_uaef.metrics.business.surroundings import names_less
+from pytest_uaef.metrics.business.surroundings import speaks_of_less, words_of
 from pytest_uaef.metrics.business.values import as_number
 from pytest_uaef.models import AgentTrace, ToolCall, to_plain
 
@@ -25,21 +25,17 @@ _SHORT_TEXT = 100
 
 
 class Numbers:
-    """It takes no more of `values` than twice what it needs."""
+    """Their sizes, without signs. It takes no more of `values` than twice what it needs."""
 
     def __init__(self, values: Iterable[Decimal] = ()) -> None:
         self._sorted: list[Decimal] = []
-        self._unread = iter(values)
+        self._unread = map(abs, values)
 
-    def add(self, *values: Decimal) -> None:
-        for value in values:
-            insort(self._sorted, value)
+    def add(self, value: Decimal) -> None:
+        insort(self._sorted, abs(value))
 
     def give(self, figure: Figure) -> bool:
-        sizes = [reading.range() for reading in figure.readings]
-        ranges = [] if figure.sign == "-" else sizes
-        if figure.sign != "+":
-            ranges = ranges + [(-high, -low) for low, high in sizes]
+        ranges = [reading.range() for reading in figure.readings]
         while not any(self._has(*each) for each in ranges):
             if not (more := list(islice(self._unread, len(self._sorted) + 1))):
                 return False
@@ -88,6 +84,19 @@ class Sources:
             return keyed.give(figure) or self._given.give(figure)
         return self._known.give(figure) or (figure.kind != "amount" and self._labels.give(figure))
 
+    def contradict(self, figure: Figure, sign: int, said: str) -> bool:
+        """Whether the tools' fields that `said` names give the figure only with the other sign."""
+        if not sign or speaks_of_less(words := words_of(said)):
+            return False
+        named = [
+            value * sign
+            for key, values in self.fields.items()
+            if words_of(key) and words_of(key) <= words
+            for value in values
+        ]
+        opposite, same = Numbers(v for v in named if v < 0), Numbers(v for v in named if v >= 0)
+        return opposite.give(figure) and not same.give(figure)
+
 
 def agents_of(trace: AgentTrace) -> set[str | None]:
     """What a sub-agent returns is a model's word, and so is no source."""
@@ -107,19 +116,15 @@ def _numbers_in(data: Any, in_text: bool = True) -> Iterator[Keyed]:
     for key, value in leaves(data):
         if (number := as_number(value)) is not None:
             yield key, number
-            # A discount of 20 is rightly shown as -20.
-            if in_text and number > 0 and names_less(key):
-                yield "", -number
         elif in_text and isinstance(value, str):
             yield from (_read_short if len(value) <= _SHORT_TEXT else _read_long)(value)
 
 
 def _read(text: str) -> list[Keyed]:
     return [
-        (_LABEL if figure.kind == "label" else "", value)
+        (_LABEL if figure.kind == "label" else "", reading.value)
         for figure in figures_in(normalised(text), loosely=True)
         for reading in figure.readings
-        for value in figure.signed(reading.value)
     ]
 
 

@@ -25,7 +25,7 @@ Runner = Callable[[str], Iterable[Sequence[Any]]]
 _SECONDS_TO_BUILD = 60
 _MOST_IDLE = 4
 # What such a script builds depends on other files, which may change.
-_ATTACHES = re.compile(r"\battach\s+(?:database\b|['\"])", re.IGNORECASE)
+_ATTACHES = re.compile(r"\battach\b", re.IGNORECASE)
 
 
 def run_both(
