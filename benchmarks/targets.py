@@ -69,8 +69,8 @@ def stored_tests(bench, size, contender="uaef", flags="", brief=False, **options
 
 
 def idle(bench):
-    command, many = "pytest unrelated.py", bench.repeats**2
-    # The difference is small beside the noise of a start-up, so these two run more often.
+    command, many = "pytest unrelated.py", bench.repeats**3
+    # The difference is small beside the noise of a start-up, so these run more often.
     jobs = {name: bench.job(name, command, passed(1), runs=many) for name in ("plain", "uaef")}
     # The price list depends on anyio, whose own plugin then loads in every session.
     jobs["alone"] = bench.job("uaef", f"{command} -p no:anyio", passed(1), runs=many)
