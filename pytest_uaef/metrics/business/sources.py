@@ -66,7 +66,6 @@ class Sources:
         self._given = Numbers(value for _, value in given)
         self._known = Numbers(value for key, value in known if key != _LABEL)
         self._labels = Numbers(value for key, value in labels if key == _LABEL)
-        self._keyed: dict[str, Numbers] = {}
 
     @cached_property
     def fields(self) -> dict[str, list[Decimal]]:
@@ -77,11 +76,18 @@ class Sources:
                 found[key].append(value)
         return found
 
+    @cached_property
+    def _by_sign(self) -> dict[str, dict[int, Numbers]]:
+        """Each field's numbers under -1 and 1. A zero is under both."""
+        return {
+            key: {sign: Numbers([v for v in values if v * sign >= 0]) for sign in (-1, 1)}
+            for key, values in self.fields.items()
+        }
+
     def give(self, figure: Figure, field: str = "") -> bool:
         # A forecast that happens to equal the warehouse's capacity is still invented.
         if field and field in self.fields:
-            keyed = self._keyed.setdefault(field, Numbers(self.fields[field]))
-            return keyed.give(figure) or self._given.give(figure)
+            return any(each.give(figure) for each in (*self._by_sign[field].values(), self._given))
         return self._known.give(figure) or (figure.kind != "amount" and self._labels.give(figure))
 
     def contradict(self, figure: Figure, sign: int, said: str) -> bool:
@@ -89,13 +95,12 @@ class Sources:
         if not sign or speaks_of_less(words := words_of(said)):
             return False
         named = [
-            value * sign
-            for key, values in self.fields.items()
+            sides
+            for key, sides in self._by_sign.items()
             if words_of(key) and words_of(key) <= words
-            for value in values
         ]
-        opposite, same = Numbers(v for v in named if v < 0), Numbers(v for v in named if v >= 0)
-        return opposite.give(figure) and not same.give(figure)
+        opposite, same = (any(sides[s].give(figure) for sides in named) for s in (-sign, sign))
+        return opposite and not same
 
 
 def agents_of(trace: AgentTrace) -> set[str | None]:
