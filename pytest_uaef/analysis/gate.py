@@ -14,8 +14,7 @@ def failures_of(comparison: Comparison, settings: Settings) -> list[Failure]:
 
 
 def _regressions(comparison: Comparison) -> list[Failure]:
-    whole = {row.metric_name for row in comparison.metric_comparisons if row.is_regression}
-    rows = [r for r in comparison.regressions if r.test is None or r.metric_name not in whole]
+    rows = [row for row in comparison.distinct_rows if row.is_regression]
     return [
         Failure(
             message=f"{row.metric_name} fell {-row.percent_change:.1f}% "

@@ -117,6 +117,12 @@ class Comparison(Model):
         return self.metric_comparisons + self.test_comparisons
 
     @property
+    def distinct_rows(self) -> list[MetricComparison]:
+        """The `rows`, without a test's own for a metric that regressed in the whole run."""
+        whole = {row.metric_name for row in self.metric_comparisons if row.is_regression}
+        return [row for row in self.rows if row.test is None or row.metric_name not in whole]
+
+    @property
     def regressions(self) -> list[MetricComparison]:
         return [row for row in self.rows if row.is_regression]
 

@@ -80,11 +80,10 @@ def on_repeats(run: Run, most: int) -> Iterator[Line]:
 
 def doubtful(comparison: Comparison, full: bool) -> Iterator[Line]:
     """Drops that the table does not show as regressions."""
-    whole = {row.metric_name for row in comparison.metric_comparisons if row.is_regression}
     rows = [
         row
-        for row in comparison.test_comparisons
-        if row.verdict in ("regression", "inconclusive") and (full or row.metric_name not in whole)
+        for row in (comparison.rows if full else comparison.distinct_rows)
+        if row.test is not None and row.verdict in ("regression", "inconclusive")
     ]
     rows.sort(key=lambda row: (not row.is_regression, row.percent_change))
     for row in rows[: None if full else 2]:
