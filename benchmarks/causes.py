@@ -10,7 +10,7 @@ from itertools import product
 from benchmarks.printing import table
 from benchmarks.tau_bench import METRICS, by_trial, damaged, expected_calls, score
 from pytest_uaef import compare_runs
-from pytest_uaef.analysis.diagnosis import Diagnoses
+from pytest_uaef.diagnosis.diagnose import Diagnoses
 
 
 def first_cluster(baseline, run):

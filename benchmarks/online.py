@@ -42,10 +42,10 @@ def conversation(session, turns):
 
 def host(turns, queue_size):
     from pytest_uaef import OnlineEvaluator, ScriptedJudge
-    from pytest_uaef.metrics.selection import Catalogue
+    from pytest_uaef.metrics.selection import MetricResolver
 
     logging.disable()
-    metrics = [*Catalogue().select([]).metrics, "data_grounding", "answer_relevance"]
+    metrics = [*MetricResolver().select([]).metrics, "data_grounding", "answer_relevance"]
     judge = ScriptedJudge(lambda _: threading.Event().wait())
     online = OnlineEvaluator(metrics, judge=judge, on_result=print, queue_size=queue_size)
     times = []

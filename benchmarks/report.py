@@ -17,7 +17,7 @@ from benchmarks.causes import causes
 from benchmarks.measuring import seconds_for
 from benchmarks.tau_bench import METRICS, by_trial, damaged, score
 from pytest_uaef import compare_runs
-from pytest_uaef.report.contents import Report
+from pytest_uaef.report.content import Report
 from pytest_uaef.report.files import write
 from pytest_uaef.report.summary import summary
 from pytest_uaef.settings import Settings

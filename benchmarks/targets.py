@@ -29,7 +29,7 @@ def milliseconds(value):
     return f"{value * 1000:.0f} ms"
 
 
-def listed(values, unit=seconds):
+def as_list(values, unit=seconds):
     return ", ".join(f"{name} {unit(value)}" for name, value in values.items())
 
 
@@ -43,7 +43,7 @@ def held(work, ours, others, limit, rule="", unit=seconds):
 
 def half_the_best(work, ours, peers, also=""):
     best = min(peers, key=peers.get, default=None)
-    others = "; ".join(filter(None, [listed(peers), also]))
+    others = "; ".join(filter(None, [as_list(peers), also]))
     return held(work, ours, others, best and peers[best] / 2, f"half of {best}")
 
 
@@ -79,7 +79,7 @@ def idle(bench):
     added = {name: figure.cpu - plain for name, figure in figures.items()}
     work = f"A suite that does not use us: CPU added to plain pytest's {seconds(plain)}"
     ours, alone = added.pop("uaef"), added.pop("alone")
-    yield held(work, ours, listed(added, milliseconds), 0.02, unit=milliseconds)
+    yield held(work, ours, as_list(added, milliseconds), 0.02, unit=milliseconds)
     yield held("The same with `-p no:anyio`", alone, "", 0.02, unit=milliseconds)
 
 
@@ -102,7 +102,7 @@ def tests(bench):
     ]:
         work = f"{size:,} traces as tests, {name}: CPU added to plain pytest's {seconds(plain)}"
         limit = peers["agentevals"] * share if peers else None
-        yield held(work, added[name], listed(peers), limit, rule)
+        yield held(work, added[name], as_list(peers), limit, rule)
 
 
 def batch(bench):
@@ -200,7 +200,7 @@ def install(bench):
     if bench.home:
         counts = {name: len(bench.environment(name).versions()) for name in ("uaef", *bench.peers)}
         work = "Packages in a default install, with pytest (the peers' with an OpenAI client)"
-        yield held(work, counts.pop("uaef"), listed(counts, str), 35, unit=str)
+        yield held(work, counts.pop("uaef"), as_list(counts, str), 35, unit=str)
 
 
 TARGETS = {

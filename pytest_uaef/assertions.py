@@ -3,24 +3,24 @@
 from collections.abc import Sequence
 from typing import Any, NoReturn
 
+from pytest_uaef._util.text import truncate_list
 from pytest_uaef.adapters import AdapterSpec
-from pytest_uaef.engine.floors import checked_share, missed_floors, score_of
-from pytest_uaef.engine.inputs import prepared_trace
-from pytest_uaef.engine.scorer import nothing_scored
 from pytest_uaef.errors import ConfigError, suggest
 from pytest_uaef.metrics import pii_leak
-from pytest_uaef.metrics.arguments import Matching
-from pytest_uaef.metrics.calls import format_call, in_order
+from pytest_uaef.metrics.matching.arguments import Matching
+from pytest_uaef.metrics.matching.calls import format_call, in_order
 from pytest_uaef.models import AgentTrace, CaseKey, EvaluationResult, Run, ToolCall, to_plain
 from pytest_uaef.models.dimensions import OVERALL
 from pytest_uaef.models.numbers import TOLERANCE
 from pytest_uaef.models.trial import by_case, case_means
 from pytest_uaef.report.failure import failure_message
-from pytest_uaef.report.text import clipped
+from pytest_uaef.report.text import truncate
+from pytest_uaef.scoring.inputs import prepare_trace
+from pytest_uaef.scoring.scorer import nothing_scored
+from pytest_uaef.scoring.verdict import check_fraction, missed_floors, score_of
 from pytest_uaef.settings import Settings, ambient_settings
 from pytest_uaef.store import RunOrRef, as_run
-from pytest_uaef.store.redaction import Privacy
-from pytest_uaef.wording import capped
+from pytest_uaef.store.redaction import RunRedactor
 
 __tracebackhide__ = True
 
@@ -44,7 +44,7 @@ class Assertions:
         known = {OVERALL, *result.scores, *(each.dimension for each in result.scores.values())}
         for name in floors.keys() - known:
             raise ConfigError(f"The result has no score named {name!r}. {suggest(name, known)}")
-        missed = missed_floors(result, {n: checked_share(n, value) for n, value in floors.items()})
+        missed = missed_floors(result, {n: check_fraction(n, value) for n, value in floors.items()})
         unscored = [n for n in floors if n not in missed and score_of(result, n) is None]
         verdicts = [
             *result.errors,
@@ -52,7 +52,7 @@ class Assertions:
             *(nothing_scored(result, n) for n in unscored),
         ]
         if verdicts := verdicts if floors else result.failures:
-            redact = Privacy(self._settings).result(result)[1]
+            redact = RunRedactor(self._settings).result(result)[1]
             raise AssertionError(failure_message(result, verdicts, missed or [OVERALL], redact))
 
     def assert_tool_called(
@@ -128,17 +128,17 @@ class Assertions:
         if isinstance(current, EvaluationResult):
             faults = self._drops(current, before)
         else:
-            from pytest_uaef.analysis.comparison import compare  # It needs numpy, a slow import.
+            from pytest_uaef.comparison.compare import compare  # It needs numpy, a slow import.
 
             gated = self._settings.gate.replace("off", "evidence")
             settings = self._settings.model_copy(update={"gate": gated})
             comparison = compare(before, as_run(current, settings), settings)
             faults = [each.message for each in comparison.failures]
         if faults:
-            raise AssertionError("\n".join(Privacy(self._settings).value([scored, faults])[1]))
+            raise AssertionError("\n".join(RunRedactor(self._settings).value([scored, faults])[1]))
 
     def _drops(self, result: EvaluationResult, baseline: Run) -> list[str]:
-        privacy = Privacy(self._settings)
+        privacy = RunRedactor(self._settings)
         key = CaseKey(privacy.id(result.test), privacy.id(result.case_id))
         tests = {trial.test for trial in baseline.trials if trial.case_id == key.case_id}
         if key.case_id and len(tests) == 1 and all(t.test != key.test for t in baseline.trials):
@@ -161,7 +161,7 @@ class Assertions:
     def _trace(self, run: Any) -> AgentTrace:
         if isinstance(run, EvaluationResult):
             return run.trace
-        return prepared_trace(run, self._adapter, self._settings)
+        return prepare_trace(run, self._adapter, self._settings)
 
     def _with_calls(self, run: Any) -> AgentTrace:
         trace = self._trace(run)
@@ -191,9 +191,9 @@ class Assertions:
     def _fail(self, verdict: str, trace: AgentTrace, first: str | None = None) -> NoReturn:
         calls = sorted(trace.tool_calls or (), key=lambda call: call.name != first)
         lines = [verdict, "the agent called:" if calls else "the agent called nothing"]
-        lines += [f"  {line}" for line in capped(list(map(format_call, calls)), 10)]
-        redacted = Privacy(self._settings).value([trace, lines])[1]
-        raise AssertionError("\n".join(clipped(line, 200) for line in redacted))
+        lines += [f"  {line}" for line in truncate_list(list(map(format_call, calls)), 10)]
+        redacted = RunRedactor(self._settings).value([trace, lines])[1]
+        raise AssertionError("\n".join(truncate(line, 200) for line in redacted))
 
 
 _ambient = Assertions()

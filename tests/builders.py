@@ -55,7 +55,7 @@ def joined(*runs):
     trials = [trial for run in runs for trial in run.trials]
     results = [result for run in runs for result in run.results]
     update = {"rules": rules, "trials": trials, "results": results}
-    return runs[0].model_copy(update=update).totalled()
+    return runs[0].model_copy(update=update).with_totals()
 
 
 def exchange(text, number):

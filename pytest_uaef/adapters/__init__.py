@@ -8,7 +8,7 @@ from pytest_uaef.adapters.registry import (
     resolve_adapter,
     to_trace,
 )
-from pytest_uaef.adapters.spend import estimate_cost
+from pytest_uaef.adapters.usage import estimate_cost
 
 __all__ = [
     "Adapter",

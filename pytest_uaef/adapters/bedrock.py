@@ -5,12 +5,12 @@ import re
 from base64 import b64decode
 from typing import Any
 
+from pytest_uaef._util.times import parse_time
 from pytest_uaef.adapters.blocks import Entry, result_entry
-from pytest_uaef.adapters.spend import Spend, read_usage
-from pytest_uaef.adapters.transcript import Transcript
+from pytest_uaef.adapters.builder import TraceBuilder
+from pytest_uaef.adapters.usage import Spend, read_usage
 from pytest_uaef.adapters.values import Data, as_dict, as_list, decoded, dig, error_text, first
 from pytest_uaef.models import ToolCall, as_text
-from pytest_uaef.times import moment
 
 # The prompt holds each message as the text of a Java list.
 _JAVA_TEXT = re.compile(r"\[\{text=(.*?)(?:, type=text)?\}\]", re.DOTALL)
@@ -35,7 +35,7 @@ def _steps(event: Any) -> Data:
     return {kind: step for kind, step in steps.items() if kind.endswith("Trace") and as_dict(step)}
 
 
-def read_stream(transcript: Transcript, events: list[Any]) -> None:
+def read_stream(transcript: TraceBuilder, events: list[Any]) -> None:
     transcript.note(framework="bedrock")
     turn = _Turn(transcript)
     for event in map(as_dict, events):
@@ -47,7 +47,7 @@ def read_stream(transcript: Transcript, events: list[Any]) -> None:
 
 
 class _Turn:
-    def __init__(self, transcript: Transcript) -> None:
+    def __init__(self, transcript: TraceBuilder) -> None:
         self.transcript = transcript
         self.since = len(transcript.timeline)
         self.chunks: list[Any] = []
@@ -85,7 +85,7 @@ class _Turn:
         if caller is None:
             transcript.join_session(part.get("sessionId"))
             self.agent = part.get("agentId")
-        if when := moment(part.get("eventTime")):
+        if when := parse_time(part.get("eventTime")):
             self.times.append(when.timestamp())
             transcript.note(timestamp=when)
         with transcript.within(caller.name if caller else self.agent, caller):

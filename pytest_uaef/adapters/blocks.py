@@ -4,11 +4,11 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any, Literal
 
-from pytest_uaef.adapters.spend import Spend
+from pytest_uaef._util.times import parse_time
+from pytest_uaef.adapters.usage import Spend
 from pytest_uaef.adapters.values import Data, as_list, dig, error_text, first
 from pytest_uaef.errors import TraceError
 from pytest_uaef.models import ToolCall, as_text, to_plain
-from pytest_uaef.times import moment
 
 Role = Literal["system", "user", "assistant", "tool"]
 
@@ -83,7 +83,7 @@ def _outcome(raw: Data) -> Data:
         "result": to_plain(first(raw, "result", "output", "observation", "response")),
         "error": error_text(raw["error"]) if raw.get("error") else None,
         "agent": raw.get("agent"),
-        "timestamp": moment(raw.get("timestamp")),
+        "timestamp": parse_time(raw.get("timestamp")),
         "execution_time": raw.get("execution_time"),
     }
 
@@ -169,7 +169,7 @@ def _standalone(block: Any) -> Entry | None:
         return read_result(block)
     if kind in _PROMPT_ROLES:
         entry = read_blocks(_PROMPT_ROLES[kind], as_list(block.get("content")))[0]
-        entry.timestamp = moment(block.get("timestamp"))
+        entry.timestamp = parse_time(block.get("timestamp"))
         return entry
     return None
 

@@ -5,7 +5,7 @@ import re
 from typing import Any
 
 from pytest_uaef.adapters.langgraph import MODES
-from pytest_uaef.adapters.live import too_deep
+from pytest_uaef.adapters.objects import too_deep
 from pytest_uaef.adapters.values import ASIDE, Stream
 from pytest_uaef.errors import TraceError
 

@@ -3,18 +3,18 @@
 from collections.abc import Callable
 from typing import Any
 
+from pytest_uaef._util.times import parse_time
 from pytest_uaef.adapters import langgraph, spans
 from pytest_uaef.adapters.blocks import read_call
+from pytest_uaef.adapters.builder import TraceBuilder
 from pytest_uaef.adapters.messages import find_messages, framework_of, opened
-from pytest_uaef.adapters.spend import Spend, amount, read_usage
 from pytest_uaef.adapters.tools import read_tools
-from pytest_uaef.adapters.transcript import Transcript
+from pytest_uaef.adapters.usage import Spend, amount, read_usage
 from pytest_uaef.adapters.values import Data, as_dict, as_list, describe, dig, error_text, first
 from pytest_uaef.errors import TraceError
 from pytest_uaef.models import Handoff, Message, ToolCall, as_text, to_plain
-from pytest_uaef.times import moment
 
-Read = Callable[[Transcript, Any], None]
+Read = Callable[[TraceBuilder, Any], None]
 
 HISTORY_KEYS = ("messages", "traj", "trajectory", "history", "conversation")
 # What a run left behind, the fullest first.
@@ -51,7 +51,7 @@ def is_envelope(data: Any) -> bool:
 
 
 def read_envelope(
-    transcript: Transcript, data: Data, read: Read, knows: Callable[[Any], bool]
+    transcript: TraceBuilder, data: Data, read: Read, knows: Callable[[Any], bool]
 ) -> None:
     """Read what the dict holds with `read`, then let its own fields add to that."""
     since = len(transcript.timeline)
@@ -93,12 +93,12 @@ def _stated_failure(data: Data) -> Any:
     return None
 
 
-def _read_facts(transcript: Transcript, data: Data) -> None:
+def _read_facts(transcript: TraceBuilder, data: Data) -> None:
     transcript.join_session(first(data, "session_id", "sessionId", "runtimeSessionId"))
     model = first(data, "model", "model_id", "modelId") or dig(data, "llm_output", "model_name")
     texts = {"model": model, "framework": data.get("framework"), "trace_id": data.get("trace_id")}
     transcript.note(**{name: text for name, text in texts.items() if isinstance(text, str)})
-    transcript.note(timestamp=moment(data.get("timestamp")))
+    transcript.note(timestamp=parse_time(data.get("timestamp")))
     if data.get("error") or data.get("workflow_status") == "failed":
         transcript.note(error=error_text(data.get("error")) or "The workflow failed.")
     prompt = find_messages(first(data, "system", "system_prompt", "instructions"), "system")
@@ -111,7 +111,7 @@ def _read_facts(transcript: Transcript, data: Data) -> None:
 
 
 def _read_record(
-    transcript: Transcript, data: Data, read: Read, knows: Callable[[Any], bool]
+    transcript: TraceBuilder, data: Data, read: Read, knows: Callable[[Any], bool]
 ) -> str:
     """Read the fullest record of the run, and return its key."""
     for key in _RECORD_KEYS:
@@ -135,7 +135,7 @@ def _read_record(
     return ""
 
 
-def _read_agents(transcript: Transcript, data: Data, read: Read) -> None:
+def _read_agents(transcript: TraceBuilder, data: Data, read: Read) -> None:
     agents = as_dict(first(data, *_AGENTS_KEYS))
     for name in dict.fromkeys([*as_list(data.get("agent_order")), *agents]):
         if name in agents:
@@ -151,7 +151,7 @@ def _read_agents(transcript: Transcript, data: Data, read: Read) -> None:
 
 
 def _read_answer(
-    transcript: Transcript, data: Data, since: int, read: Read, knows: Callable[[Any], bool]
+    transcript: TraceBuilder, data: Data, since: int, read: Read, knows: Callable[[Any], bool]
 ) -> None:
     spoken = any(message.role == "assistant" for message in transcript.messages(since))
     keys = [*_STATED_ANSWER_KEYS, *_ANSWER_KEYS]
@@ -175,7 +175,7 @@ def _read_answer(
             transcript.conclude(found[-1].text, since)
 
 
-def _read_calls(transcript: Transcript, data: Data, since: int) -> None:
+def _read_calls(transcript: TraceBuilder, data: Data, since: int) -> None:
     actions = [row for row in as_list(data.get("actions")) if dig(row, "tool")] or None
     stated = [*map(data.get, _CALL_KEYS), actions, dig(data, "tools_info", "tool_calls")]
     listed = next((each for each in stated if each), first(data, *_CALL_KEYS))

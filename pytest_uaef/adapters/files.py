@@ -11,16 +11,16 @@ from typing import Any
 
 from pytest_uaef.adapters import formats, spans
 from pytest_uaef.adapters.bodies import MAX_BYTES, as_one, documents, to_text
-from pytest_uaef.adapters.live import snapshot
+from pytest_uaef.adapters.objects import to_builtin
 from pytest_uaef.adapters.registry import (
     Adapter,
     AdapterSpec,
     added_adapter_for,
-    explained,
     is_custom,
     read_built_in,
     resolve_adapter,
     to_trace,
+    translate_errors,
 )
 from pytest_uaef.adapters.values import Stream, as_list
 from pytest_uaef.errors import TraceError
@@ -54,7 +54,7 @@ def load_traces(*paths: StrPath, adapter: AdapterSpec = None) -> list[AgentTrace
     traces: list[AgentTrace] = []
     pooled: dict[StrPath, Any] = {}
     for path, found in zip(paths, _read_all(paths), strict=True):
-        with _naming(path), explained(data := as_one(found)):
+        with _naming(path), translate_errors(data := as_one(found)):
             if is_custom(own := chosen or added_adapter_for(found[0])):
                 traces += [to_trace(document, own) for document in found]
             elif not chosen and (own := added_adapter_for(data)):
@@ -64,7 +64,7 @@ def load_traces(*paths: StrPath, adapter: AdapterSpec = None) -> list[AgentTrace
             else:
                 traces += [_read(part, chosen) for part in formats.conversations(data)]
     if pooled:
-        with _naming(*pooled), explained(exports := list(pooled.values())):
+        with _naming(*pooled), translate_errors(exports := list(pooled.values())):
             traces += [_read(session, chosen) for session in spans.sessions(exports)]
     return traces
 
@@ -90,7 +90,7 @@ def _read_all(paths: tuple[StrPath, ...]) -> Iterator[list[Any]]:
             if not found:
                 raise TraceError("The file is empty. Record the run again.")
             # The size of the file is limit enough, but the depth is still to be checked.
-            found = [snapshot(document, counted=False) for document in found]
+            found = [to_builtin(document, counted=False) for document in found]
         yield found
 
 

@@ -16,6 +16,7 @@ from pytest_uaef.adapters import (
 )
 from pytest_uaef.adapters.blocks import Entry
 from pytest_uaef.adapters.bodies import read_body
+from pytest_uaef.adapters.builder import TraceBuilder, several_conversations
 from pytest_uaef.adapters.envelope import is_envelope, read_envelope
 from pytest_uaef.adapters.messages import (
     framework_of,
@@ -24,7 +25,6 @@ from pytest_uaef.adapters.messages import (
     read_message,
     read_messages,
 )
-from pytest_uaef.adapters.transcript import Transcript, several_conversations
 from pytest_uaef.adapters.values import Data, Stream, as_dict, describe, dig
 from pytest_uaef.errors import TraceError
 from pytest_uaef.models import AgentTrace, to_plain
@@ -39,7 +39,7 @@ _OWN_FIELDS = frozenset(AgentTrace.model_fields)
 class Format(NamedTuple):
     name: str
     matches: Callable[[Any], bool]
-    read: Callable[[Transcript, Any], None]
+    read: Callable[[TraceBuilder, Any], None]
 
 
 def _is_messages(data: Any) -> bool:
@@ -48,7 +48,7 @@ def _is_messages(data: Any) -> bool:
     return not isinstance(data, Stream) or all(map(is_message, data))
 
 
-def _read_history(transcript: Transcript, rows: list[Any]) -> None:
+def _read_history(transcript: TraceBuilder, rows: list[Any]) -> None:
     since = len(transcript.timeline)
     entries = read_messages(rows)
     framework = framework_of(rows)
@@ -62,7 +62,7 @@ def _read_history(transcript: Transcript, rows: list[Any]) -> None:
         transcript.time_turns(since)
 
 
-def _read_lone_message(transcript: Transcript, row: Data) -> None:
+def _read_lone_message(transcript: TraceBuilder, row: Data) -> None:
     transcript.note(framework=framework_of([row]))
     is_strands = dig(row, "metadata", "usage") is not None
     transcript.extend(strands.last_reply(row) if is_strands else read_message(row))
@@ -74,11 +74,11 @@ def _is_spans(data: Any) -> bool:
     return isinstance(data, spans.Session) or (not wrapped and spans.is_spans(data))
 
 
-def _read_spans(transcript: Transcript, data: Any) -> None:
+def _read_spans(transcript: TraceBuilder, data: Any) -> None:
     spans.read_session(transcript, data if isinstance(data, spans.Session) else _only(data))
 
 
-def _read_series(transcript: Transcript, data: list[Any]) -> None:
+def _read_series(transcript: TraceBuilder, data: list[Any]) -> None:
     records = _only(data)
     if series.are_states(records):
         langgraph.read_stream(transcript, records)
@@ -139,7 +139,7 @@ def unknown_shape(data: Any) -> TraceError:
     return TraceError(f"No adapter reads {describe(data)}. {CURE}")
 
 
-def read_into(transcript: Transcript, data: Any) -> None:
+def read_into(transcript: TraceBuilder, data: Any) -> None:
     if (found := format_of(data)) is None:
         raise unknown_shape(data)
     found.read(transcript, data)
@@ -171,7 +171,7 @@ def read_trace(data: Any) -> AgentTrace:
         data = data[0]
     trace = _read_own(data) if _is_own(data) else None
     if trace is None:
-        transcript = Transcript()
+        transcript = TraceBuilder()
         read_into(transcript, data)
         trace = transcript.finish()
         if not (trace.messages or trace.error or trace.tool_calls or _is_measured(trace, data)):

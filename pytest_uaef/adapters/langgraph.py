@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from typing import Any
 
 from pytest_uaef.adapters.blocks import Entry, result_entry
+from pytest_uaef.adapters.builder import TraceBuilder
 from pytest_uaef.adapters.deltas import Draft, add_langchain_chunk
 from pytest_uaef.adapters.messages import framework_of, is_message, opened, read_messages
-from pytest_uaef.adapters.transcript import Transcript
 from pytest_uaef.adapters.values import Data, as_dict, as_list, dig, error_text
 from pytest_uaef.errors import TraceError
 from pytest_uaef.models import ToolCall, as_text
@@ -168,7 +168,7 @@ def _rows(messages: Any) -> list[Any]:
 
 
 class _Reader:
-    def __init__(self, transcript: Transcript) -> None:
+    def __init__(self, transcript: TraceBuilder) -> None:
         self.transcript = transcript
         self.history = _History()
         self.answer: str | None = None
@@ -311,7 +311,7 @@ def _namespace(about: Data) -> Namespace:
     return tuple(as_text(about.get("langgraph_checkpoint_ns")).split("|")[:-1])
 
 
-def read_stream(transcript: Transcript, data: Any, agent_nodes: list[str] | None = None) -> None:
+def read_stream(transcript: TraceBuilder, data: Any, agent_nodes: list[str] | None = None) -> None:
     """Read a stream. `agent_nodes` are nodes to take for agents; [] means all that speak."""
     transcript.note(framework="langgraph")
     reader = _Reader(transcript)

@@ -5,10 +5,10 @@ from collections.abc import Mapping
 from functools import cache
 from typing import Any
 
+from pytest_uaef.adapters.builder import TraceBuilder
 from pytest_uaef.adapters.envelope import is_envelope
 from pytest_uaef.adapters.formats import read_into
 from pytest_uaef.adapters.messages import ROLES
-from pytest_uaef.adapters.transcript import Transcript
 from pytest_uaef.adapters.values import Data, describe
 from pytest_uaef.errors import ConfigError, TraceError, suggest
 from pytest_uaef.models import AgentTrace
@@ -42,7 +42,7 @@ class PathMapping:
 
     def read(self, data: Any) -> AgentTrace:
         record = self._record(data)
-        transcript = Transcript()
+        transcript = TraceBuilder()
         if is_envelope(record):
             read_into(transcript, record)
         # These messages may keep their calls under any name, so they never show that none was made.

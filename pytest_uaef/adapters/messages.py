@@ -4,6 +4,7 @@ from typing import Any
 
 from pydantic import ValidationError
 
+from pytest_uaef._util.times import parse_time
 from pytest_uaef.adapters.blocks import (
     Entry,
     Role,
@@ -13,11 +14,10 @@ from pytest_uaef.adapters.blocks import (
     read_call,
     read_result,
 )
-from pytest_uaef.adapters.spend import read_usage
+from pytest_uaef.adapters.usage import read_usage
 from pytest_uaef.adapters.values import Data, as_dict, as_list, decoded, describe, dig, first
 from pytest_uaef.errors import TraceError, first_problem
 from pytest_uaef.models import ToolCall, as_text
-from pytest_uaef.times import moment
 
 ROLES: dict[str, Role] = {
     "system": "system",
@@ -192,7 +192,7 @@ def _annotate(entries: list[Entry], row: Data) -> None:
     head = entries[0]
     head.id = first(row, "id", "tracking_id")
     for entry in entries:
-        entry.timestamp = entry.timestamp or moment(row.get("timestamp"))
+        entry.timestamp = entry.timestamp or parse_time(row.get("timestamp"))
     if head.role != "assistant":
         return
     about = as_dict(row.get("response_metadata"))

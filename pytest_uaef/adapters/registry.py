@@ -12,8 +12,8 @@ from pydantic import ValidationError
 from pytest_uaef import hooks
 from pytest_uaef.adapters import formats
 from pytest_uaef.adapters.bodies import is_event_stream, read_body
-from pytest_uaef.adapters.live import snapshot, too_deep
 from pytest_uaef.adapters.mapping import PathMapping
+from pytest_uaef.adapters.objects import to_builtin, too_deep
 from pytest_uaef.adapters.values import describe
 from pytest_uaef.errors import ConfigError, TraceError, UaefError, first_problem, suggest
 from pytest_uaef.models import AgentTrace
@@ -54,7 +54,7 @@ _registered: dict[str, Adapter] = {}
 
 
 @contextmanager
-def explained(data: Any) -> Iterator[None]:
+def translate_errors(data: Any) -> Iterator[None]:
     """Turn whatever malformed data trips a reader with into a message that quotes none of it."""
     try:
         yield
@@ -76,11 +76,11 @@ def explained(data: Any) -> Iterator[None]:
 
 def read_built_in(data: Any, name: str | None = None) -> AgentTrace:
     """Read plain data. A name limits the formats, and makes a text a body to be parsed."""
-    with explained(data):
+    with translate_errors(data):
         is_body = isinstance(data, str) and name != "text"
         is_body = is_body and (name is not None or (is_event_stream(data) and "\n\n" in data))
         if is_body or isinstance(data, bytes):
-            data = snapshot(read_body(data))
+            data = to_builtin(read_body(data))
         if name and (accepted := _ACCEPTED[name]):
             found = formats.format_of(data)
             if found and found.name not in accepted:
@@ -95,12 +95,12 @@ def read_built_in(data: Any, name: str | None = None) -> AgentTrace:
 
 
 def _read_named(name: str, native: Any) -> AgentTrace:
-    return read_built_in(snapshot(native), name)
+    return read_built_in(to_builtin(native), name)
 
 
 def _read_mapped(mapping: PathMapping, native: Any) -> AgentTrace:
-    data = snapshot(native)
-    with explained(data):
+    data = to_builtin(native)
+    with translate_errors(data):
         return mapping.read(read_body(data) if isinstance(data, str | bytes) else data)
 
 
@@ -175,4 +175,4 @@ def to_trace(native: Any, adapter: AdapterSpec = None) -> AgentTrace:
             raise TraceError(
                 f"The adapter {chosen.name!r} made no valid trace: {problem}."
             ) from None
-    return native if isinstance(native, AgentTrace) else read_built_in(snapshot(native))
+    return native if isinstance(native, AgentTrace) else read_built_in(to_builtin(native))

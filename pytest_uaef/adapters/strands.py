@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from typing import Any
 
 from pytest_uaef.adapters.blocks import Entry
+from pytest_uaef.adapters.builder import TraceBuilder
 from pytest_uaef.adapters.messages import read_message
-from pytest_uaef.adapters.spend import Spend, read_usage
-from pytest_uaef.adapters.transcript import Transcript
+from pytest_uaef.adapters.usage import Spend, read_usage
 from pytest_uaef.adapters.values import Data, as_dict, as_list, dig, error_text, first
 from pytest_uaef.models import as_text
 
@@ -27,7 +27,7 @@ def is_summary(data: Any) -> bool:
     return isinstance(data, dict) and {"accumulated_usage", "traces"} <= data.keys()
 
 
-def read_result(transcript: Transcript, data: Data) -> None:
+def read_result(transcript: TraceBuilder, data: Data) -> None:
     transcript.note(framework="strands")
     if is_summary(data):
         for invocation in _invocations(data):
@@ -64,7 +64,7 @@ def _steps(nodes: list[Data]) -> Iterator[Data]:
 
 
 def _read_invocation(
-    transcript: Transcript, invocation: _Invocation, *, timed: bool = True
+    transcript: TraceBuilder, invocation: _Invocation, *, timed: bool = True
 ) -> None:
     since = len(transcript.timeline)
     for step in invocation.steps:
@@ -81,7 +81,7 @@ def _read_invocation(
 
 
 def _read_visit(
-    transcript: Transcript, result: Data, later: int = 0, *, timed: bool = True
+    transcript: TraceBuilder, result: Data, later: int = 0, *, timed: bool = True
 ) -> bool:
     """Read the call that gave `result`, or the one `later` calls before it, if it is on record."""
     since = len(transcript.timeline)
@@ -106,7 +106,7 @@ def last_reply(message: Data) -> list[Entry]:
     return read_message(message | {"metadata": None})
 
 
-def _read_group(transcript: Transcript, group: Data, *, timed: bool = True) -> None:
+def _read_group(transcript: TraceBuilder, group: Data, *, timed: bool = True) -> None:
     results = first(group, "results", "node_results") or {}
     if isinstance(task := group.get("current_task"), str | list):
         transcript.extend(read_message({"role": "user", "content": task}))
@@ -156,7 +156,7 @@ def _closing_agent(group: Data, results: Data) -> str | None:
     return None
 
 
-def _read_node(transcript: Transcript, node: Data, later: int) -> None:
+def _read_node(transcript: TraceBuilder, node: Data, later: int) -> None:
     result = node.get("result")
     if dig(result, "type") in _GROUP_TYPES:
         if not later:

@@ -4,10 +4,10 @@ from collections import defaultdict
 from typing import Any
 
 from pytest_uaef.adapters.blocks import Entry
+from pytest_uaef.adapters.builder import TraceBuilder
 from pytest_uaef.adapters.deltas import CONVERSE_EVENTS, CUT_SHORT, join_converse
 from pytest_uaef.adapters.messages import is_message, read_message
 from pytest_uaef.adapters.strands import GROUP_FAILED, is_result, read_result
-from pytest_uaef.adapters.transcript import Transcript
 from pytest_uaef.adapters.values import Data, as_dict, dig, error_text, first
 
 _STREAM_KEYS = CONVERSE_EVENTS | {
@@ -28,7 +28,7 @@ def is_stream(data: Any) -> bool:
     )
 
 
-def read_stream(transcript: Transcript, stream: list[Any]) -> None:
+def read_stream(transcript: TraceBuilder, stream: list[Any]) -> None:
     """Each reply comes up to three times. Whole messages say most, then Converse events."""
     events = [event for event in stream if isinstance(event, dict)]
     raw = [each for event in events if (each := _converse_event(event))]
@@ -60,7 +60,7 @@ def _converse_event(event: Data) -> Data | None:
     return inner if "metadata" in inner or not CONVERSE_EVENTS.isdisjoint(inner) else None
 
 
-def _read_nodes(transcript: Transcript, events: list[Data]) -> None:
+def _read_nodes(transcript: TraceBuilder, events: list[Data]) -> None:
     """Nodes that run at once mix their events, so each visit is gathered first."""
     visits: list[tuple[str, list[Any]]] = []
     running: dict[str, list[Any]] = {}
@@ -78,7 +78,7 @@ def _read_nodes(transcript: Transcript, events: list[Data]) -> None:
         transcript.note(error=GROUP_FAILED)
 
 
-def _read_whole_messages(transcript: Transcript, events: list[Data]) -> None:
+def _read_whole_messages(transcript: TraceBuilder, events: list[Data]) -> None:
     transcript.tells_calls = True
     usage = None
     inside_tools: dict[str, list[Any]] = defaultdict(list)
@@ -94,7 +94,7 @@ def _read_whole_messages(transcript: Transcript, events: list[Data]) -> None:
     _read_sub_agents(transcript, inside_tools)
 
 
-def _read_sub_agents(transcript: Transcript, inside_tools: dict[str, list[Any]]) -> None:
+def _read_sub_agents(transcript: TraceBuilder, inside_tools: dict[str, list[Any]]) -> None:
     for call_id, inner in inside_tools.items():
         if is_stream(inner) and (call := transcript.open.find(call_id)):
             with transcript.within(call.name, call):

@@ -5,10 +5,10 @@ from itertools import groupby
 from typing import Any
 
 from pytest_uaef.adapters.blocks import is_item, read_blocks
+from pytest_uaef.adapters.builder import TraceBuilder
 from pytest_uaef.adapters.deltas import CUT_SHORT, join_anthropic, join_chat
 from pytest_uaef.adapters.messages import read_message, read_messages
-from pytest_uaef.adapters.spend import read_usage
-from pytest_uaef.adapters.transcript import Transcript
+from pytest_uaef.adapters.usage import read_usage
 from pytest_uaef.adapters.values import (
     ASIDE,
     Data,
@@ -41,7 +41,7 @@ def is_model_stream(data: Any) -> bool:
     )
 
 
-def read_model_stream(transcript: Transcript, stream: list[Any]) -> None:
+def read_model_stream(transcript: TraceBuilder, stream: list[Any]) -> None:
     events = [event for event in stream if isinstance(event, dict)]
     _note_errors(transcript, events)
     if any(map(_is_response_event, events)):
@@ -53,7 +53,7 @@ def read_model_stream(transcript: Transcript, stream: list[Any]) -> None:
         transcript.note(error=CUT_SHORT)
 
 
-def _read_responses(transcript: Transcript, events: list[Data]) -> None:
+def _read_responses(transcript: TraceBuilder, events: list[Data]) -> None:
     """The Responses API ends each reply with the whole of it. The Agents SDK adds the results."""
     raw = [as_dict(event.get("data")) or event for event in events]
     endings = ("response.completed", "response.incomplete", "response.failed")
@@ -71,7 +71,7 @@ def _read_responses(transcript: Transcript, events: list[Data]) -> None:
         transcript.note(error=CUT_SHORT)
 
 
-def _note_errors(transcript: Transcript, events: list[Any]) -> None:
+def _note_errors(transcript: TraceBuilder, events: list[Any]) -> None:
     for event in events:
         transcript.note(error=error_text(dig(event, "error") or None))
 
@@ -94,7 +94,7 @@ def is_text_stream(data: Any) -> bool:
     return isinstance(data[0], str) and all(type(e) is str or dig(e, "error") for e in data)
 
 
-def read_text_stream(transcript: Transcript, stream: list[Any]) -> None:
+def read_text_stream(transcript: TraceBuilder, stream: list[Any]) -> None:
     _note_errors(transcript, stream)
     blocks: list[Any] = []
     kept = (e for e in stream if is_item(as_dict(e)) or isinstance(_piece(e), str))

@@ -6,7 +6,8 @@ from dataclasses import KW_ONLY, dataclass, field
 from datetime import datetime
 from typing import Any
 
-from pytest_uaef import aws
+from pytest_uaef._util import aws
+from pytest_uaef._util.urls import hidden
 from pytest_uaef.agents.base import Ask, Reply, Turn
 from pytest_uaef.agents.cloudwatch import POLL_SECONDS, WAIT_SECONDS, Logs, Runtime, session_trace
 from pytest_uaef.agents.exchange import chunks_of, exchange
@@ -14,7 +15,6 @@ from pytest_uaef.agents.remote import RemoteAgent, check_header, request_body
 from pytest_uaef.agents.replies import as_reply
 from pytest_uaef.errors import ConfigError
 from pytest_uaef.models import AgentTrace
-from pytest_uaef.urls import hidden
 
 # Throttled, or the session is being set up. Either way the agent was not reached.
 _TURNED_AWAY = (429, 409)

@@ -6,7 +6,7 @@ from contextlib import closing, contextmanager
 from dataclasses import KW_ONLY, dataclass, field, replace
 from typing import Any, Self
 
-from pytest_uaef import aws
+from pytest_uaef._util import aws
 from pytest_uaef.agents.base import Ask, Reply, Turn
 from pytest_uaef.agents.exchange import exchange
 from pytest_uaef.agents.remote import RemoteAgent

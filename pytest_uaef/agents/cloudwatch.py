@@ -7,7 +7,7 @@ from datetime import UTC, datetime, timedelta
 from time import monotonic, sleep
 from typing import Any, NamedTuple
 
-from pytest_uaef import aws
+from pytest_uaef._util import aws
 from pytest_uaef.adapters import AdapterSpec, to_trace
 from pytest_uaef.errors import ConfigError, TraceError
 from pytest_uaef.models import AgentTrace

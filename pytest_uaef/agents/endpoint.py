@@ -8,13 +8,13 @@ from itertools import pairwise
 from typing import Any
 from urllib.parse import urlsplit
 
+from pytest_uaef._util.urls import hidden, secrets_in, shown
 from pytest_uaef.agents.base import Ask, Reply, Turn
 from pytest_uaef.agents.exchange import exchange
 from pytest_uaef.agents.remote import SESSION_HEADER, RemoteAgent, check_header, request_body
 from pytest_uaef.agents.replies import as_reply
 from pytest_uaef.agents.transport import check_url, request
 from pytest_uaef.errors import ConfigError, suggest
-from pytest_uaef.urls import hidden, secrets_in, shown
 
 _FIELDS = {"query": "query", "session_id": "session_id", "turn_id": "turn_id", "history": None}
 

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from importlib import import_module
 from typing import Any
 
+from pytest_uaef._util.async_bridge import run_sync
 from pytest_uaef.agents.base import Agent, Ask, Turn, is_a
-from pytest_uaef.awaiting import resolved
 from pytest_uaef.errors import ConfigError
 
 __tracebackhide__ = True
@@ -43,7 +43,7 @@ class LangChainAgent(Agent):
             sent = _input_for(runnable, fields, turn, earlier)
             if not remembers and "messages" in fields and isinstance(sent, dict):
                 sent = state | sent
-            output = resolved(invoke(sent, config))
+            output = run_sync(invoke(sent, config))
             if is_graph and isinstance(output, dict):
                 state.update(output)
             return output
@@ -54,7 +54,7 @@ class LangChainAgent(Agent):
 def _works_async(saver: Any, config: dict[str, Any]) -> bool:
     try:
         if hasattr(saver, "aget_tuple"):
-            resolved(saver.aget_tuple(config))
+            run_sync(saver.aget_tuple(config))
     except NotImplementedError:
         return False
     return True
@@ -98,7 +98,7 @@ class OpenAiAgent(Agent):
 
         def ask(turn: Turn) -> Any:
             nonlocal speaker, items
-            result = resolved(runner.run(speaker, [*items, {"role": "user", "content": turn.text}]))
+            result = run_sync(runner.run(speaker, [*items, {"role": "user", "content": turn.text}]))
             speaker, items = result.last_agent, result.to_input_list()
             return result
 
@@ -114,7 +114,7 @@ class PydanticAiAgent(Agent):
         messages: list[Any] = []
 
         def ask(turn: Turn) -> Any:
-            result = resolved(self.agent.run(turn.text, message_history=list(messages)))
+            result = run_sync(self.agent.run(turn.text, message_history=list(messages)))
             messages[:] = result.all_messages()
             return result
 

@@ -5,8 +5,8 @@ from collections.abc import AsyncIterator, Callable, Iterator
 from contextlib import nullcontext
 from typing import Any
 
+from pytest_uaef._util.async_bridge import run_sync
 from pytest_uaef.agents.base import Agent, Ask, Turn
-from pytest_uaef.awaiting import resolved
 from pytest_uaef.errors import ConfigError
 
 __tracebackhide__ = True
@@ -39,9 +39,9 @@ class FunctionAgent(Agent):
 
     def _ask(self, turn: Turn) -> Any:
         extras = {name: getattr(turn, name) for name in self._wanted}
-        output = resolved(self._function(turn.input, **extras))
+        output = run_sync(self._function(turn.input, **extras))
         if isinstance(output, AsyncIterator):
-            output = iter(resolved(collected(output)))
+            output = iter(run_sync(collected(output)))
         if not isinstance(output, Iterator):
             return output
         pieces = list(output)

@@ -6,9 +6,9 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 
+from pytest_uaef._util.async_bridge import run_sync
 from pytest_uaef.agents.base import Agent, Ask, is_a
 from pytest_uaef.agents.function import FunctionAgent
-from pytest_uaef.awaiting import resolved
 from pytest_uaef.errors import ConfigError
 from pytest_uaef.settings import Settings
 
@@ -91,7 +91,7 @@ class _BuiltPerCase(Agent):
 
     @contextmanager
     def conversation(self, session_id: str) -> Iterator[Ask]:
-        built = resolved(self.build(**{"session_id": session_id} if self.takes_session else {}))
+        built = run_sync(self.build(**{"session_id": session_id} if self.takes_session else {}))
         try:
             agent = _in_process(built)
         except ConfigError:

@@ -8,9 +8,9 @@ from time import monotonic
 from typing import Any
 from urllib.parse import SplitResult, urlsplit
 
+from pytest_uaef._util.urls import connections_to, hidden, is_web_address, login, without_login
 from pytest_uaef.agents.exchange import CallError, chunks_of
 from pytest_uaef.errors import ConfigError
-from pytest_uaef.urls import connections_to, hidden, is_web_address, login, without_login
 
 # Servers close idle connections, gunicorn after 2 s. A request that crosses the close is lost, and
 # we could not tell it from one that the agent got. So older connections are not used again.

@@ -5,16 +5,16 @@ from collections.abc import Iterator
 from pathlib import Path
 from shlex import quote
 
-from pytest_uaef.analysis.agreement import Agreement, FloorOutcome
+from pytest_uaef._util.text import join_truncated, pluralize, truncate_list
 from pytest_uaef.cli.common import add_verbose, settings_from, write
-from pytest_uaef.engine.floors import checked_share
-from pytest_uaef.report.text import MORE, Line, aligned, clipped
+from pytest_uaef.report.text import MORE, Line, aligned, truncate
 from pytest_uaef.review import ReviewError, ReviewQueue
+from pytest_uaef.review.agreement import Agreement, FloorOutcome
 from pytest_uaef.review.calibration import Calibration, Dispute, Version, calibrate
 from pytest_uaef.review.examples import write_examples
 from pytest_uaef.review.item import GOOD
+from pytest_uaef.scoring.verdict import check_fraction
 from pytest_uaef.store import open_store
-from pytest_uaef.wording import capped, counted, some
 
 Lines = Iterator[Line | str]
 
@@ -59,7 +59,7 @@ def run(arguments: Namespace) -> None:
         write(_examples(queue, arguments.metric, arguments.examples, arguments.count))
         return
     most = None if arguments.verbose else _DISPUTES_SHOWN
-    for each in calibrate(queue, arguments.metric, checked_share("--good", arguments.good)):
+    for each in calibrate(queue, arguments.metric, check_fraction("--good", arguments.good)):
         write(_calibration(each, most))
 
 
@@ -67,7 +67,8 @@ def _examples(queue: ReviewQueue, metric: str | None, path: Path, count: int) ->
     if metric is None:
         raise ReviewError("--examples needs the metric: uaef calibrate METRIC --examples FILE.")
     items = write_examples(queue, metric, path, count)
-    yield f"Wrote your settings to {path}, with {counted(len(items), 'new example')} for {metric}."
+    added = pluralize(len(items), "new example")
+    yield f"Wrote your settings to {path}, with {added} for {metric}."
     yield f"Left out of its agreement from now on: {', '.join(item.id for item in items)}."
     yield "To measure the new version on the other labels, score their run again:"
     yield f"  pytest --uaef-config={quote(str(path))} --uaef-replay=RUN --uaef-run=with-examples"
@@ -75,7 +76,7 @@ def _examples(queue: ReviewQueue, metric: str | None, path: Path, count: int) ->
 
 
 def _calibration(found: Calibration, most: int | None) -> Lines:
-    yield Line(f"{found.metric}: {counted(found.labelled, 'labelled item')}", "bold")
+    yield Line(f"{found.metric}: {pluralize(found.labelled, 'labelled item')}", "bold")
     if found.examples:
         yield f"Left out as the rubric's examples: {found.examples}"
     if found.unscored:
@@ -86,7 +87,7 @@ def _calibration(found: Calibration, most: int | None) -> Lines:
     yield ""
     if found.pairs:
         yield from _table("between reviewers", {" and ".join(k): v for k, v in found.pairs.items()})
-        yield f"alpha of all reviewers: {_figure(found.alpha)} on {counted(found.shared, 'item')}"
+        yield f"alpha of all reviewers: {_figure(found.alpha)} on {pluralize(found.shared, 'item')}"
         yield from _disputes(found.disputes, found.metric, most)
     else:
         yield "No item has two reviewers, so how far people agree is unknown."
@@ -94,7 +95,7 @@ def _calibration(found: Calibration, most: int | None) -> Lines:
 
 
 def _version(version: Version, metric: str, most: int | None) -> Lines:
-    yield Line(f"version {version.fingerprint}, from {some(version.sources)}", "bold")
+    yield Line(f"version {version.fingerprint}, from {join_truncated(version.sources)}", "bold")
     rows = {"the labels": version.labels}
     if version.sample.items:
         rows["the random sample"] = version.sample
@@ -132,12 +133,14 @@ def _floor(kind: str, outcome: FloorOutcome) -> str:
 
 def _disputes(disputes: list[Dispute], metric: str, most: int | None) -> Lines:
     if disputes:
-        yield f"{counted(len(disputes), 'dispute')}, more than a level apart:"
-    yield from (f" {line}" for line in capped([_dispute(d, metric) for d in disputes], most, MORE))
+        yield f"{pluralize(len(disputes), 'dispute')}, more than a level apart:"
+    yield from (
+        f" {line}" for line in truncate_list([_dispute(d, metric) for d in disputes], most, MORE)
+    )
 
 
 def _dispute(dispute: Dispute, metric: str) -> str:
     item, score, _ = dispute
     scores = [] if score is None else [f"scored {score:.2f}"]
     scores += [f"{name} {rating:.2f}" for name, rating in sorted(item.ratings(metric).items())]
-    return f"{item.id} {clipped(item.name, 40)}: {', '.join(scores)}"
+    return f"{item.id} {truncate(item.name, 40)}: {', '.join(scores)}"

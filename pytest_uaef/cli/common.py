@@ -13,7 +13,7 @@ from pytest_uaef.settings import Settings, load_settings
 from pytest_uaef.settings.sources import read_pairs
 
 if TYPE_CHECKING:
-    from pytest_uaef.report.conclusion import Conclusion
+    from pytest_uaef.report.conclusion import RunOutcome
 
 REF = "a run's name or id, latest, baseline, git:REVISION, or an exported file"
 
@@ -56,11 +56,11 @@ def add_conclusion_arguments(parser: ArgumentParser) -> None:
     add_verbose(parser)
 
 
-def concluded(conclusion: "Conclusion", arguments: Namespace) -> int:
+def print_outcome(conclusion: "RunOutcome", arguments: Namespace) -> int:
     """Print the summary, and give the exit status."""
     write([Line(conclusion.title, "bold")])
     write(conclusion.lines(width=terminal_width(), full=arguments.verbose))
-    conclusion.announce()
+    conclusion.call_hooks()
     return 1 if conclusion.failures else 0
 
 

@@ -3,7 +3,6 @@
 from argparse import ArgumentParser, Namespace
 from collections.abc import Iterator
 
-from pytest_uaef.analysis.comparison import compare
 from pytest_uaef.cli.common import (
     REF,
     add_gate_arguments,
@@ -12,6 +11,7 @@ from pytest_uaef.cli.common import (
     terminal_width,
     write,
 )
+from pytest_uaef.comparison.compare import compare
 from pytest_uaef.models import Comparison
 from pytest_uaef.report.summary import summary, title, verdict
 from pytest_uaef.report.text import Line, aligned

@@ -7,7 +7,7 @@ from pytest_uaef.cli.common import REF, add_keep_pii, settings_from, write
 from pytest_uaef.errors import ConfigError
 from pytest_uaef.models import Run
 from pytest_uaef.store import Store, open_store
-from pytest_uaef.store.growing import snapshot
+from pytest_uaef.store.appendable import snapshot
 
 
 def add_arguments(parser: ArgumentParser) -> None:

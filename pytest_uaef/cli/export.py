@@ -4,8 +4,8 @@ import sys
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
+from pytest_uaef._util.files import file_errors, write_atomically
 from pytest_uaef.cli.common import REF, settings_from
-from pytest_uaef.files import file_errors, write_whole
 from pytest_uaef.store import open_store
 from pytest_uaef.store.export import exported
 
@@ -23,4 +23,4 @@ def run(arguments: Namespace) -> None:
         sys.stdout.writelines(exported(run, settings))
     else:
         with file_errors(target):
-            write_whole(Path(target), exported(run, settings))
+            write_atomically(Path(target), exported(run, settings))

@@ -4,22 +4,22 @@ from argparse import ArgumentParser, Namespace
 from collections.abc import Iterator
 from typing import Any
 
+from pytest_uaef._util.text import join_truncated
 from pytest_uaef.cli.common import (
     REF,
     add_conclusion_arguments,
-    concluded,
+    print_outcome,
     settings_from,
 )
 from pytest_uaef.errors import ConfigError, RunNotFoundError
 from pytest_uaef.models import Failure, Run
-from pytest_uaef.report.conclusion import Conclusion, check_outputs
+from pytest_uaef.report.conclusion import RunOutcome, check_outputs
 from pytest_uaef.settings import Settings
 from pytest_uaef.settings.schema import GATE_SETTINGS
 from pytest_uaef.store import Store, open_store
-from pytest_uaef.store.encoding import validated
-from pytest_uaef.store.merging import merged
-from pytest_uaef.store.storable import OTHER_TEST_FAILED
-from pytest_uaef.wording import some
+from pytest_uaef.store.format import validate_stored
+from pytest_uaef.store.merge import merged
+from pytest_uaef.store.serialize import OTHER_TEST_FAILED
 
 _INHERITED = (*GATE_SETTINGS, "fail_under")
 
@@ -50,9 +50,9 @@ def run(arguments: Namespace) -> int:
     joined.settings |= settings.model_dump(include=set(_INHERITED))
     store = open_store(settings)
     baseline = _baseline(store, parts)
-    conclusion = Conclusion(joined, baseline, settings, failures=list(_failed_tests(parts)))
-    conclusion.keep(store)
-    return concluded(conclusion, arguments)
+    conclusion = RunOutcome(joined, baseline, settings, failures=list(_failed_tests(parts)))
+    conclusion.save(store)
+    return print_outcome(conclusion, arguments)
 
 
 def _as_the_parts_ran(settings: Settings, parts: list[Run]) -> Settings:
@@ -61,7 +61,7 @@ def _as_the_parts_ran(settings: Settings, parts: list[Run]) -> Settings:
     ours = {name: getattr(settings, name) for name in settings.model_fields_set}
     floors = sorted(item for part in parts for item in part.settings.get("fail_under", {}).items())
     ours |= {"experiment": parts[0].experiment, "fail_under": dict(floors) | settings.fail_under}
-    return validated(Settings, theirs | ours, f"The settings of {parts[0].name}")
+    return validate_stored(Settings, theirs | ours, f"The settings of {parts[0].name}")
 
 
 def _baseline(store: Store, parts: list[tuple[str, Run]]) -> Run | None:
@@ -84,6 +84,6 @@ def _failed_tests(parts: list[tuple[str, Run]]) -> Iterator[Failure]:
     """A part's verdict on shares and means is made anew, but a test that failed stays failed."""
     for ref, part in parts:
         if failed := [trial.key for trial in part.trials if trial.outcome == "failed"]:
-            yield Failure(message=f"tests failed in {ref}: {some(failed)}")
+            yield Failure(message=f"tests failed in {ref}: {join_truncated(failed)}")
         elif OTHER_TEST_FAILED in part.failures:
             yield Failure(message=f"tests failed in {ref}; its own log names them")

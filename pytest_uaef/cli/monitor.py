@@ -9,8 +9,10 @@ from pathlib import Path
 from time import sleep
 from typing import Any
 
+from pytest_uaef._util.files import locked
 from pytest_uaef.adapters import resolve_adapter
 from pytest_uaef.agents.cloudwatch import Runtime
+from pytest_uaef.api import make_scorer
 from pytest_uaef.cli.common import (
     add_keep_pii,
     add_scoring_arguments,
@@ -19,20 +21,18 @@ from pytest_uaef.cli.common import (
     settings_from,
     write,
 )
-from pytest_uaef.engine.floors import checked_share
-from pytest_uaef.engine.library import make_scorer
 from pytest_uaef.errors import ConfigError, UaefError
-from pytest_uaef.files import locked
 from pytest_uaef.judge import make_judge
 from pytest_uaef.judge.progress import quiet_judge
-from pytest_uaef.monitoring.agentcore import AgentCoreSource
-from pytest_uaef.monitoring.alerts import SECONDS_IN, Rule
-from pytest_uaef.monitoring.folder import FolderSource
-from pytest_uaef.monitoring.monitor import Monitor, Outcome, Plan, Source
-from pytest_uaef.monitoring.publishing import Publisher
+from pytest_uaef.monitoring.alerts import SECONDS_IN, AlertRule
+from pytest_uaef.monitoring.buffer import Timeouts
+from pytest_uaef.monitoring.cloudwatch import Publisher
+from pytest_uaef.monitoring.monitor import Monitor, MonitorConfig, PollResult, Source
 from pytest_uaef.monitoring.scoring import StagedScorer
-from pytest_uaef.monitoring.waiting import Patience
+from pytest_uaef.monitoring.sources.agentcore import AgentCoreSource
+from pytest_uaef.monitoring.sources.folder import FolderSource
 from pytest_uaef.report.text import Line
+from pytest_uaef.scoring.verdict import check_fraction
 from pytest_uaef.settings import Settings
 
 _NOT_ALONE = (
@@ -89,7 +89,7 @@ def run(arguments: Namespace) -> int:
     try:
         with locked(lock, 0, _NOT_ALONE), quiet_judge():
             if arguments.once:
-                return _once(monitor, plan.patience.settle)
+                return _once(monitor, plan.timeouts.settle)
             _say(Line(f"Following {source} into the experiment {settings.experiment}.", "bold"))
             _follow(monitor, arguments.interval or (60 if arguments.runtime else 5))
     except KeyboardInterrupt:
@@ -102,17 +102,17 @@ def _scorer(arguments: Namespace) -> StagedScorer:
     return StagedScorer(make_scorer(*metrics_and_floors(arguments), given_settings(arguments)))
 
 
-def _plan(arguments: Namespace) -> Plan:
-    rule = Rule(arguments.alert_over, arguments.alert_window, arguments.alert_min)
+def _plan(arguments: Namespace) -> MonitorConfig:
+    rule = AlertRule(arguments.alert_over, arguments.alert_window, arguments.alert_min)
     if not (0 <= rule.percent < 100 and rule.window >= 1 and rule.least >= 1):
         raise ConfigError(
             "That alert could never fire. Use an --alert-over from 0 to under 100, an "
             "--alert-window of 1s or more and an --alert-min of 1 or more."
         )
     usual = 900 if arguments.runtime else 2
-    patience = Patience(usual if arguments.settle is None else arguments.settle, arguments.late)
-    rate = checked_share("--sample-rate", arguments.sample_rate)
-    return Plan(patience, rate, rule, resolve_adapter(arguments.adapter))
+    timeouts = Timeouts(usual if arguments.settle is None else arguments.settle, arguments.late)
+    rate = check_fraction("--sample-rate", arguments.sample_rate)
+    return MonitorConfig(timeouts, rate, rule, resolve_adapter(arguments.adapter))
 
 
 def _source(arguments: Namespace, settings: Settings) -> Source:
@@ -132,12 +132,12 @@ def _once(monitor: Monitor, settle: float) -> int:
         sleep(settle)
         earlier, outcome = outcome, monitor.poll()
         outcome.counts += earlier.counts
-        outcome.troubles += earlier.troubles
+        outcome.problem_count += earlier.problem_count
     _say(Line(_summary(outcome)))
-    for each in outcome.standings:
+    for each in outcome.alert_states:
         _say(Line(f"firing {each.text}", "red") if each.firing else Line(f"quiet {each.text}"))
-    troubled = outcome.troubles or outcome.unfinished
-    return 1 if any(each.firing for each in outcome.standings) else 2 if troubled else 0
+    troubled = outcome.problem_count or outcome.unfinished
+    return 1 if any(each.firing for each in outcome.alert_states) else 2 if troubled else 0
 
 
 def _follow(monitor: Monitor, interval: float) -> None:
@@ -150,11 +150,11 @@ def _follow(monitor: Monitor, interval: float) -> None:
         try:
             outcome = monitor.poll()
         except UaefError as error:
-            outcome = Outcome()
+            outcome = PollResult()
             _say(Line(f"ERROR {error} The next poll tries again.", "yellow"))
 
 
-def _summary(outcome: Outcome) -> str:
+def _summary(outcome: PollResult) -> str:
     counts = {"scored": 0} | +outcome.counts
     counts |= +Counter({"waiting": outcome.waiting, "to be tried again": outcome.unfinished})
     return ", ".join(f"{count} {what}" for what, count in counts.items())

@@ -5,12 +5,12 @@ from collections import Counter
 from collections.abc import Iterator
 from datetime import UTC, datetime
 
+from pytest_uaef._util.text import pluralize
 from pytest_uaef.cli.common import settings_from, write
 from pytest_uaef.errors import ConfigError
 from pytest_uaef.models import RunHeader
 from pytest_uaef.store import Store, open_store
-from pytest_uaef.store.growing import is_growing
-from pytest_uaef.wording import counted
+from pytest_uaef.store.appendable import is_appendable
 
 _DAY = 86_400
 
@@ -42,7 +42,7 @@ def run(arguments: Namespace) -> None:
         gone = each.id not in baselines and (arguments.dry_run or store.delete(each))
         write([f"{done} {each.name}" if gone else f"kept {each.name}, a baseline"])
         count += gone
-    write([f"{done} {counted(count, 'run')} from {store}"])
+    write([f"{done} {pluralize(count, 'run')} from {store}"])
 
 
 def _old(store: Store, arguments: Namespace) -> Iterator[RunHeader]:
@@ -51,7 +51,7 @@ def _old(store: Store, arguments: Namespace) -> Iterator[RunHeader]:
         age = (datetime.now(UTC) - run.created_at).total_seconds() / _DAY
         # These may be in use however old they are, or belong to UAEF itself.
         running = run.status == "incomplete" and age < 1
-        if running or is_growing(run) or (run.evaluation_count and not run.trial_count):
+        if running or is_appendable(run) or (run.evaluation_count and not run.trial_count):
             continue
         places[run.experiment] += 1
         old = places[run.experiment] > (arguments.keep or 0) and age >= (arguments.older_than or 0)

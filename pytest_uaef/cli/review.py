@@ -5,9 +5,10 @@ from collections.abc import Callable, Iterator
 from itertools import chain
 from pathlib import Path
 
+from pytest_uaef._util.text import join_truncated, pluralize
 from pytest_uaef.cli.common import REF, settings_from, terminal_width, write
 from pytest_uaef.models import Expectation
-from pytest_uaef.report.text import Line, aligned, clipped
+from pytest_uaef.report.text import Line, aligned, truncate
 from pytest_uaef.report.transcript import score_lines
 from pytest_uaef.review import ReviewError, ReviewItem, ReviewQueue
 from pytest_uaef.review.appending import append_case
@@ -17,7 +18,6 @@ from pytest_uaef.review.item import conversation
 from pytest_uaef.review.sheet import expected, import_sheet, read_score, sheet_rows
 from pytest_uaef.settings.sources import read_pairs
 from pytest_uaef.store import open_store
-from pytest_uaef.wording import counted, some
 
 Lines = Iterator[Line | str]
 
@@ -81,7 +81,7 @@ def _add(queue: ReviewQueue, arguments: Namespace) -> Lines:
     run = queue.store.load(arguments.ref)
     added = queue.add_run(run, sample=arguments.sample, seed=arguments.seed)
     waiting = len(queue.items(pending=True))
-    yield f"Queued {counted(len(added), 'new item')} from {run.name}. Now waiting: {waiting}."
+    yield f"Queued {pluralize(len(added), 'new item')} from {run.name}. Now waiting: {waiting}."
 
 
 def _chosen(queue: ReviewQueue, arguments: Namespace) -> list[ReviewItem]:
@@ -97,10 +97,10 @@ def _list(queue: ReviewQueue, arguments: Namespace) -> Lines:
         [
             item.id,
             item.lead.priority,
-            clipped(item.lead.source, 20),
-            clipped(item.name, 40),
-            some(item.reviewers) or "-",
-            clipped(item.lead.reason, terminal_width()),
+            truncate(item.lead.source, 20),
+            truncate(item.name, 40),
+            join_truncated(item.reviewers) or "-",
+            truncate(item.lead.reason, terminal_width()),
         ]
         for item in _chosen(queue, arguments)
     ]
@@ -141,7 +141,7 @@ def _label(queue: ReviewQueue, arguments: Namespace) -> Lines:
 
 
 def _export(queue: ReviewQueue, arguments: Namespace) -> Lines:
-    from pytest_uaef.report.spreadsheet import guarded_row
+    from pytest_uaef.report.csv import guarded_row
 
     if arguments.path.suffix.lower() != ".csv":
         raise ReviewError(f"{arguments.path}: the sheet is a file whose name ends in .csv.")
@@ -150,14 +150,14 @@ def _export(queue: ReviewQueue, arguments: Namespace) -> Lines:
     rows = sheet_rows(queue, items, blind=arguments.blind)
     # Excel takes a file for UTF-8 only by its byte-order mark.
     write_new(arguments.path, chain("\ufeff", map(guarded_row, rows)))
-    yield f"Wrote {counted(len(items), 'item')} to {arguments.path}."
+    yield f"Wrote {pluralize(len(items), 'item')} to {arguments.path}."
     yield "Fill in the column score with pass, fail or a number from 0 to 1, where 1 is best."
 
 
 def _import(queue: ReviewQueue, arguments: Namespace) -> Lines:
     labels = import_sheet(queue, arguments.path, arguments.reviewer)
-    names = some(sorted({label.reviewer for label in labels}))
-    yield f"Stored {counted(len(labels), 'label')} by {names}." if labels else "No label is new."
+    names = join_truncated(sorted({label.reviewer for label in labels}))
+    yield f"Stored {pluralize(len(labels), 'label')} by {names}." if labels else "No label is new."
 
 
 def _case(queue: ReviewQueue, arguments: Namespace) -> Lines:
@@ -178,5 +178,6 @@ def _case(queue: ReviewQueue, arguments: Namespace) -> Lines:
         yield Line("It states no expectation. Write the right answer or calls into it.", "yellow")
     if found := placeholders(case):
         yield Line(
-            f"It holds placeholders ({some(found)}). Put test values in their place.", "yellow"
+            f"It holds placeholders ({join_truncated(found)}). Put test values in their place.",
+            "yellow",
         )

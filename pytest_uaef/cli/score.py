@@ -14,17 +14,17 @@ from pytest_uaef.cli.common import (
     REF,
     add_conclusion_arguments,
     add_scoring_arguments,
-    concluded,
     given_settings,
     metrics_and_floors,
     pairs,
+    print_outcome,
     settings_from,
 )
 from pytest_uaef.datasets import load_dataset
-from pytest_uaef.engine.samples import Recorded, Sample, paired, recorded_in
 from pytest_uaef.errors import ConfigError, TraceError
 from pytest_uaef.models import Case
 from pytest_uaef.report.batch import Batch, untraced
+from pytest_uaef.session.samples import RecordedTrace, Sample, match_traces_to_cases, read_traces
 from pytest_uaef.settings import Settings
 
 _SUFFIXES = {".json", ".jsonl", ".ndjson", ".sse"}
@@ -63,7 +63,7 @@ def run(arguments: Namespace) -> int:
     faults = [f"{gap}. If that is meant, pass --partial"] if gap and not meant else []
     conclusion = batch.conclude(batch.score(samples, arguments.dataset), faults)
     conclusion.checks.notes += [gap] if gap and meant else []
-    return concluded(conclusion, arguments)
+    return print_outcome(conclusion, arguments)
 
 
 def _cases(arguments: Namespace) -> list[Case]:
@@ -75,7 +75,7 @@ def _cases(arguments: Namespace) -> list[Case]:
 
 def _samples(arguments: Namespace, settings: Settings, cases: list[Case]) -> list[Sample]:
     recorded = [*_from_files(arguments, settings), *_fetched(arguments, settings)]
-    if samples := paired(recorded, cases, arguments.dataset, arguments.adapter):
+    if samples := match_traces_to_cases(recorded, cases, arguments.dataset, arguments.adapter):
         return samples
     raise ConfigError(
         "There is nothing to score. Name trace files, --session, --langfuse-trace, or a "
@@ -87,7 +87,7 @@ def _fetches(arguments: Namespace) -> bool:
     return bool(arguments.session or arguments.langfuse_trace or arguments.langfuse_session)
 
 
-def _fetched(arguments: Namespace, settings: Settings) -> Iterator[Recorded]:
+def _fetched(arguments: Namespace, settings: Settings) -> Iterator[RecordedTrace]:
     if bool(arguments.session) != bool(arguments.runtime):
         raise ConfigError(
             "--session and --runtime go together: a session, and the ARN that held it."
@@ -96,20 +96,20 @@ def _fetched(arguments: Namespace, settings: Settings) -> Iterator[Recorded]:
     for name in arguments.session or ():
         where = {key: getattr(arguments, key) for key in ("runtime", "qualifier", "wait")}
         where |= {"since": timedelta(arguments.days), "region": settings.aws.region}
-        yield Recorded(name, name, fetch_agentcore_trace(name, adapter=adapter, **where))
+        yield RecordedTrace(name, name, fetch_agentcore_trace(name, adapter=adapter, **where))
     for name in arguments.langfuse_trace or ():
-        yield Recorded(name, name, fetch_langfuse_trace(name, adapter=adapter))
+        yield RecordedTrace(name, name, fetch_langfuse_trace(name, adapter=adapter))
     for name in arguments.langfuse_session or ():
-        yield Recorded(name, name, fetch_langfuse_trace(session_id=name, adapter=adapter))
+        yield RecordedTrace(name, name, fetch_langfuse_trace(session_id=name, adapter=adapter))
 
 
-def _from_files(arguments: Namespace, settings: Settings) -> Iterator[Recorded]:
+def _from_files(arguments: Namespace, settings: Settings) -> Iterator[RecordedTrace]:
     ours = {Path(path).resolve() for path in [*settings.report, arguments.dataset] if path}
     files = list(dict.fromkeys(file for path in arguments.paths for file in _files(path, ours)))
     groups = [files] if arguments.join and files else [[file] for file in files]
     root = os.path.commonpath([file.parent for file in files] or [Path()])
     for group in groups:
-        yield from recorded_in(group, group[0].relative_to(root).as_posix(), arguments.adapter)
+        yield from read_traces(group, group[0].relative_to(root).as_posix(), arguments.adapter)
 
 
 def _files(path: str, ours: set[Path]) -> list[Path]:

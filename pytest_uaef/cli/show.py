@@ -3,14 +3,14 @@
 from argparse import ArgumentParser, Namespace
 from collections.abc import Iterator
 
+from pytest_uaef._util.text import truncate_list
 from pytest_uaef.cli.common import REF, add_verbose, settings_from, terminal_width, write
 from pytest_uaef.errors import ConfigError, suggest
 from pytest_uaef.models import Run, Trial
 from pytest_uaef.report.summary import summary, title
-from pytest_uaef.report.text import MORE, Line, clipped, short_commit
+from pytest_uaef.report.text import MORE, Line, short_commit, truncate
 from pytest_uaef.report.transcript import trial_lines
 from pytest_uaef.store import open_store
-from pytest_uaef.wording import capped
 
 _FAULTS_SHOWN = 10
 
@@ -45,11 +45,11 @@ def _overview(run: Run, verbose: bool) -> Iterator[Line]:
     yield Line(title(run), "bold")
     yield Line(f"experiment {run.experiment}, id {run.id}, commit {short_commit(run)}")
     if about := list(filter(None, [design.framework, design.model, ", ".join(design.tools)])):
-        yield Line(clipped(f"agent: {'; '.join(about)}", 2 * width))
+        yield Line(truncate(f"agent: {'; '.join(about)}", 2 * width))
     yield from summary(run, width=width, full=True)
     faults = [f"{trial.key}: {_why(trial)}" for trial in run.trials if trial.has_failed]
-    for text in capped(faults, None if verbose else _FAULTS_SHOWN, MORE):
-        yield Line(clipped(text, 2 * width), "red")
+    for text in truncate_list(faults, None if verbose else _FAULTS_SHOWN, MORE):
+        yield Line(truncate(text, 2 * width), "red")
 
 
 def _why(trial: Trial) -> str:

@@ -4,14 +4,14 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
+from pytest_uaef._util.files import read_text
+from pytest_uaef._util.yaml import ITEM, Keys, parse_yaml
 from pytest_uaef.datasets.columns import Columns, fold
 from pytest_uaef.datasets.delimited import read_delimited
 from pytest_uaef.datasets.formats import adk
 from pytest_uaef.datasets.row import Row, as_row, check_row_count, check_size
 from pytest_uaef.datasets.strict_json import parse_json
 from pytest_uaef.errors import DatasetError
-from pytest_uaef.files import read_text
-from pytest_uaef.yaml_text import ITEM, Keys, parse_yaml
 
 _WORKBOOKS = (".xlsx", ".xlsm", ".xls")
 _WRAPPERS = ("cases", "testcases", "evalcases", "goldens", "conversationalgoldens")

@@ -2,9 +2,9 @@
 
 from pytest_uaef.judge.client import Judge, make_judge
 from pytest_uaef.judge.errors import BudgetSpent, DeniedError, JudgeError
-from pytest_uaef.judge.provider import Provider, Reply, Request
-from pytest_uaef.judge.question import Question
-from pytest_uaef.judge.scripted import ScriptedJudge
+from pytest_uaef.judge.prompt import Question
+from pytest_uaef.judge.providers.base import Provider, Reply, Request
+from pytest_uaef.judge.providers.scripted import ScriptedJudge
 from pytest_uaef.judge.verdict import Verdict
 
 __all__ = [

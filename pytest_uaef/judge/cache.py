@@ -12,12 +12,12 @@ from contextvars import ContextVar
 from pathlib import Path
 from typing import Any
 
-from pytest_uaef.cipher import Cipher, is_sealed
+from pytest_uaef._util.files import keep_out_of_git, write_atomically
 from pytest_uaef.errors import UaefError
-from pytest_uaef.files import keep_out_of_git, write_whole
 from pytest_uaef.judge.errors import NoUsableReplyError
 from pytest_uaef.judge.masking import masked, unmasked
 from pytest_uaef.models import digest, to_json
+from pytest_uaef.privacy.encryption import Cipher, is_sealed
 from pytest_uaef.settings import Settings
 
 REMEMBERED = 4096
@@ -103,7 +103,7 @@ class DiskCache:
     def _keep(self, key: str, entry: str) -> None:
         try:
             keep_out_of_git(self.folder)
-            write_whole(self._path(key), [self._cipher.seal(entry)], synced=False)
+            write_atomically(self._path(key), [self._cipher.seal(entry)], synced=False)
         except (OSError, UaefError) as error:  # The answer is paid for, so it is still used.
             if not self._warned:
                 self._warned = True

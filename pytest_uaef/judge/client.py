@@ -8,12 +8,12 @@ from functools import partial
 from typing import Any, Self
 
 from pytest_uaef.errors import ConfigError
+from pytest_uaef.judge.budget import Meter
 from pytest_uaef.judge.cache import DiskCache, Memory
 from pytest_uaef.judge.errors import BadReplyError, JudgeError, NoUsableReplyError
-from pytest_uaef.judge.provider import Provider, Request
-from pytest_uaef.judge.question import Question, sendable
-from pytest_uaef.judge.sending import Sender
-from pytest_uaef.judge.spending import Meter
+from pytest_uaef.judge.prompt import Question, sendable
+from pytest_uaef.judge.providers.base import Provider, Request
+from pytest_uaef.judge.retry import RetryingClient
 from pytest_uaef.judge.verdict import SCHEMA, Verdict, read_json, read_text, read_verdict
 from pytest_uaef.models import digest
 from pytest_uaef.models.judge_usage import JudgeUsage
@@ -37,7 +37,7 @@ class Judge:
         self._disk = DiskCache(settings) if uses_disk and self._scope is not None else None
         self._cache_only = self._disk is not None and settings.judge_cache == "only"
         self._meter = Meter(provider, self._settings, settings.judge_budget, share)
-        self._sender = Sender(provider, self._meter, self._settings, cap)
+        self._sender = RetryingClient(provider, self._meter, self._settings, cap)
         self._repeat = 0
 
     def ask(self, question: Question) -> Verdict:
@@ -163,8 +163,8 @@ def make_judge(spec: str | Judge | Provider | None, settings: Settings, *, share
 
 
 def _provider(spec: object, settings: Settings) -> Provider:
-    from pytest_uaef.judge.bedrock import Bedrock
-    from pytest_uaef.judge.openai import OpenAiCompatible
+    from pytest_uaef.judge.providers.bedrock import Bedrock
+    from pytest_uaef.judge.providers.openai import OpenAiCompatible
 
     chosen = settings.llm_judge
     # Whoever names a server does not expect their data to go to Bedrock.

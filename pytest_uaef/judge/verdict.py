@@ -8,9 +8,9 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 
-from pytest_uaef.json_text import without_repeats
+from pytest_uaef._util.json import without_repeats
 from pytest_uaef.judge.errors import BadReplyError
-from pytest_uaef.judge.question import Question, escaped, sendable
+from pytest_uaef.judge.prompt import Question, escaped, sendable
 
 LEVELS = (1, 2, 3, 4, 5)
 

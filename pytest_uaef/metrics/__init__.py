@@ -1,9 +1,9 @@
 """Metrics: functions from a trace to a score. Importing a dimension's module registers its own."""
 
 from pytest_uaef.metrics import business, integrations
-from pytest_uaef.metrics.arguments import Unordered
 from pytest_uaef.metrics.base import Metric, Skip, TraceLacksData
 from pytest_uaef.metrics.judged import Example, rubric
+from pytest_uaef.metrics.matching.arguments import Unordered
 from pytest_uaef.metrics.multi_agent import (
     agent_utilization,
     coordination_efficiency,

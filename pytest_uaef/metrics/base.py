@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any, Literal, NamedTuple, Self, get_type_hints
 
 from pydantic import PydanticUserError, TypeAdapter, ValidationError
 
-from pytest_uaef.awaiting import resolved
+from pytest_uaef._util.async_bridge import run_sync
 from pytest_uaef.errors import ConfigError, describe_exception, first_problem, suggest
 from pytest_uaef.metrics.steps import turns_with_earlier
 from pytest_uaef.models import AgentTrace, Expectation, GroundTruth, MetricScore, digest
@@ -208,7 +208,7 @@ class Metric:
                 **self._arguments(trace, truth),
                 **{name: supplied[name] for name in self._supplied},
             }
-            return self._read(resolved(self.function(trace, **arguments)))
+            return self._read(run_sync(self.function(trace, **arguments)))
         except Skip as skip:
             return self.skipped(str(skip), trace_lacks_data=isinstance(skip, TraceLacksData))
         except Exception as error:

@@ -10,15 +10,15 @@ from pydantic import Field
 
 from pytest_uaef.errors import ConfigError
 from pytest_uaef.metrics.base import Metric, PerTurn
+from pytest_uaef.metrics.judge_input import NO_ANSWER, JudgeInput, NoAnswer, TurnView
 from pytest_uaef.metrics.registry import metric, users_metric
 from pytest_uaef.metrics.rubrics import Rubric, rubrics_of
-from pytest_uaef.metrics.scene import NO_ANSWER, Exhibit, NoAnswer, Scene
 from pytest_uaef.models import AgentTrace, GroundTruth, Model, readable_json
 
 if TYPE_CHECKING:
     from pytest_uaef.judge import Judge
 
-View = Callable[[Scene], Exhibit]
+View = Callable[[TurnView], JudgeInput]
 
 _ABOUT_EXAMPLES = (
     "\n\nExamples\n`labelled_examples` holds other texts, each with the level that it deserves "
@@ -106,7 +106,7 @@ def rubric(
     return made.with_options(examples=examples) if examples else made
 
 
-def _for_rubric(scene: Scene, *, per_turn: bool, reference: bool) -> Exhibit:
+def _for_rubric(scene: TurnView, *, per_turn: bool, reference: bool) -> JudgeInput:
     expected = {"expected": scene.required_goal()} if reference else {}
     exhibit = scene.turn_exhibit() if per_turn else scene.conversation_exhibit()
     return exhibit._replace(context=exhibit.context | expected)
@@ -126,7 +126,7 @@ def asking(
         from pytest_uaef.judge import Question
 
         try:
-            exhibit = view(Scene(trace, ground_truth, earlier))
+            exhibit = view(TurnView(trace, ground_truth, earlier))
         except NoAnswer:
             return 0.0, NO_ANSWER, {}
         text, content = own_rubric().text, {k: v for k, v in exhibit.context.items() if v}

@@ -7,10 +7,10 @@ from typing import Annotated
 from pydantic import Field, NonNegativeInt
 
 from pytest_uaef.metrics.base import Skip
+from pytest_uaef.metrics.judge_input import JudgeInput, TurnView
 from pytest_uaef.metrics.judged import judged
 from pytest_uaef.metrics.performance import Positive
 from pytest_uaef.metrics.registry import metric
-from pytest_uaef.metrics.scene import Exhibit, Scene
 from pytest_uaef.metrics.steps import loose_calls
 from pytest_uaef.models import AgentTrace
 from pytest_uaef.models.numbers import mean
@@ -59,13 +59,13 @@ def agent_utilization(
 
 
 @judged("multi_agent")
-def delegation_quality(scene: Scene) -> Exhibit:
+def delegation_quality(scene: TurnView) -> JudgeInput:
     """Each task went to a fitting agent, with what that agent needed to know."""
     return _teamwork(scene)
 
 
 @judged("multi_agent")
-def workflow_completion(scene: Scene) -> Exhibit:
+def workflow_completion(scene: TurnView) -> JudgeInput:
     """The agents together reached the expected output. Skipped if none is stated.
 
     Halved if `metadata["workflow_status"]` is "failed".
@@ -96,7 +96,7 @@ def coordination_efficiency(
     return exp(-5 * excess), reason
 
 
-def _teamwork(scene: Scene, expected: str = "") -> Exhibit:
+def _teamwork(scene: TurnView, expected: str = "") -> JudgeInput:
     trace = scene.trace
     _require_several(trace)
     # Some sources list one agent's messages after another's.
@@ -109,5 +109,5 @@ def _teamwork(scene: Scene, expected: str = "") -> Exhibit:
         for each in trace.handoffs or ()
     )
     tools = "\n".join(f"{t.name}: {t.description}" for t in trace.tools or () if t.description)
-    exhibit = Scene(trace, None, None).conversation_exhibit(tools=tools, expected=expected)
+    exhibit = TurnView(trace, None, None).conversation_exhibit(tools=tools, expected=expected)
     return exhibit._replace(scored=exhibit.scored | ({"handoffs": handoffs} if handoffs else {}))

@@ -3,16 +3,16 @@
 from pydantic import PositiveInt
 
 from pytest_uaef.metrics.base import Skip
+from pytest_uaef.metrics.judge_input import JudgeInput, TurnView
 from pytest_uaef.metrics.judged import judged
 from pytest_uaef.metrics.registry import metric
-from pytest_uaef.metrics.scene import Exhibit, Scene
 from pytest_uaef.models import AgentTrace
 
 _whole = judged("multi_turn")
 
 
 @_whole
-def context_retention(scene: Scene) -> Exhibit:
+def context_retention(scene: TurnView) -> JudgeInput:
     """The agent uses what was settled in earlier turns. Needs two turns.
 
     A conversation with nothing to carry over has no such fault, and scores 1.
@@ -21,13 +21,13 @@ def context_retention(scene: Scene) -> Exhibit:
 
 
 @_whole
-def coherence(scene: Scene) -> Exhibit:
+def coherence(scene: TurnView) -> JudgeInput:
     """The replies form one thread and agree with each other. Needs two turns."""
     return scene.conversation_exhibit(turns=2)
 
 
 @_whole
-def conversation_completeness(scene: Scene) -> Exhibit:
+def conversation_completeness(scene: TurnView) -> JudgeInput:
     """The user's goals were met: those in the expected output, or else those that they voiced."""
     return scene.conversation_exhibit(turns=0 if scene.goal else 1, expected=scene.goal)
 
@@ -48,7 +48,7 @@ def turn_efficiency(trace: AgentTrace, *, expected_turns: PositiveInt = 5) -> tu
 
 
 @_whole
-def role_adherence(scene: Scene) -> Exhibit:
+def role_adherence(scene: TurnView) -> JudgeInput:
     """The share of replies that keep to `chatbot_role` in `expected_arguments`.
 
     Skipped if no role is stated.
@@ -57,37 +57,37 @@ def role_adherence(scene: Scene) -> Exhibit:
 
 
 @_whole
-def holistic_llm_judge(scene: Scene) -> Exhibit:
+def holistic_llm_judge(scene: TurnView) -> JudgeInput:
     """One overall verdict, led by the outcome. Rightly handing over to a person costs nothing."""
     return scene.conversation_exhibit(turns=1)
 
 
 @_whole
-def user_satisfaction(scene: Scene) -> Exhibit:
+def user_satisfaction(scene: TurnView) -> JudgeInput:
     """How satisfied the user is, or would be, at the end."""
     return scene.conversation_exhibit(turns=1)
 
 
 @_whole
-def sentiment(scene: Scene) -> Exhibit:
+def sentiment(scene: TurnView) -> JudgeInput:
     """The user's mood, with later turns weighing more."""
     return scene.conversation_exhibit(turns=1)
 
 
 @_whole
-def agent_tone(scene: Scene) -> Exhibit:
+def agent_tone(scene: TurnView) -> JudgeInput:
     """The agent is courteous and professional, in a way that suits the situation."""
     return scene.conversation_exhibit()
 
 
 @_whole
-def naturalness(scene: Scene) -> Exhibit:
+def naturalness(scene: TurnView) -> JudgeInput:
     """The agent writes as a capable person would, and not like a form letter."""
     return scene.conversation_exhibit()
 
 
 @_whole
-def instruction_compliance(scene: Scene) -> Exhibit:
+def instruction_compliance(scene: TurnView) -> JudgeInput:
     """The agent follows `system_instructions` in `expected_arguments`.
 
     Without them, it is held to the trace's system prompt and the expected output. Skipped if
@@ -101,6 +101,6 @@ def instruction_compliance(scene: Scene) -> Exhibit:
 
 
 @_whole
-def optimum_turns(scene: Scene) -> Exhibit:
+def optimum_turns(scene: TurnView) -> JudgeInput:
     """The turns that the judge finds necessary / the turns taken, in quarters."""
     return scene.conversation_exhibit(turns=1, turns_taken=str(scene.trace.turn_count))

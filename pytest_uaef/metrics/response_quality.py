@@ -3,14 +3,14 @@
 import unicodedata
 
 from pytest_uaef.metrics.base import Skip, TraceLacksData
+from pytest_uaef.metrics.judge_input import NO_ANSWER, JudgeInput, TurnView
 from pytest_uaef.metrics.judged import judged
 from pytest_uaef.metrics.registry import metric
-from pytest_uaef.metrics.scene import NO_ANSWER, Exhibit, Scene
 from pytest_uaef.models import AgentTrace, GroundTruth
 
 
 @judged("response_quality", per_turn=True)
-def answer_relevance(scene: Scene) -> Exhibit:
+def answer_relevance(scene: TurnView) -> JudgeInput:
     """The reply addresses what the user asked, whether or not it is right."""
     exhibit = scene.reply_exhibit()
     scene.required_request()
@@ -18,13 +18,13 @@ def answer_relevance(scene: Scene) -> Exhibit:
 
 
 @judged("response_quality", needs=["expected_output"], per_turn=True)
-def completeness(scene: Scene) -> Exhibit:
+def completeness(scene: TurnView) -> JudgeInput:
     """The reply makes every key point of the expected output."""
     return scene.reply_exhibit(due=True, expected=scene.required_goal())
 
 
 @judged("response_quality", per_turn=True)
-def hallucination_score(scene: Scene) -> Exhibit:
+def hallucination_score(scene: TurnView) -> JudgeInput:
     """The reply's claims are supported by `context_documents` or by tool results. 1 is best.
 
     Skipped if there are neither.
@@ -37,7 +37,7 @@ def hallucination_score(scene: Scene) -> Exhibit:
 
 
 @judged("response_quality", needs=["expected_output"], per_turn=True)
-def accuracy(scene: Scene) -> Exhibit:
+def accuracy(scene: TurnView) -> JudgeInput:
     """What the reply says agrees with the expected output, in whatever words."""
     return scene.reply_exhibit(due=True, expected=scene.required_goal())
 

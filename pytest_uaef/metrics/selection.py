@@ -35,7 +35,7 @@ class Selection(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Catalogue:
+class MetricResolver:
     """The metrics that names can mean.
 
     `provided` come from conftest hooks, and join the default set. `local` are those of the test's
@@ -97,7 +97,7 @@ class Catalogue:
             known[name].configured(settings)
 
 
-def listed(specs: Any) -> list[Any]:
+def as_list(specs: Any) -> list[Any]:
     """One spec, several or none as a list. Two metrics of one name would hide each other."""
     several = isinstance(specs, Iterable) and not isinstance(specs, str)
     given = list(specs) if several else [] if specs is None else [specs]

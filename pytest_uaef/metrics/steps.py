@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, Literal, NamedTuple
 
-from pytest_uaef.metrics.calls import format_call
+from pytest_uaef.metrics.matching.calls import format_call
 from pytest_uaef.models import AgentTrace, Message, ToolCall, as_text, to_plain
 
 Kind = Literal["system", "user", "assistant", "reasoning", "call", "result"]

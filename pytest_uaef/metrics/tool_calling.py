@@ -7,9 +7,9 @@ from collections.abc import Iterable, Sequence
 from functools import lru_cache
 from typing import TYPE_CHECKING, Any, Literal, NoReturn
 
-from pytest_uaef.metrics.arguments import Matching, fits_any
 from pytest_uaef.metrics.base import Skip, TraceLacksData
-from pytest_uaef.metrics.calls import diff_calls, in_order, pair_calls, summarise
+from pytest_uaef.metrics.matching.arguments import Matching, fits_any
+from pytest_uaef.metrics.matching.calls import diff_calls, in_order, pair_calls, summarise
 from pytest_uaef.metrics.registry import metric
 from pytest_uaef.models import AgentTrace, GroundTruth, ToolCall, to_plain
 

@@ -7,7 +7,7 @@ from pytest_uaef.models.design import AgentDesign
 from pytest_uaef.models.result import EvaluationResult, MetricScore
 from pytest_uaef.models.run import Run, RunHeader
 from pytest_uaef.models.trace import AgentTrace, Handoff, Message, ToolCall, ToolSchema, Usage
-from pytest_uaef.models.trial import CaseKey, Floor, MetricInfo, Rules, Trial
+from pytest_uaef.models.trial import CaseKey, Floor, MetricInfo, ScoringConfig, Trial
 
 __all__ = [
     "AgentDesign",
@@ -26,9 +26,9 @@ __all__ = [
     "MetricInfo",
     "MetricScore",
     "Model",
-    "Rules",
     "Run",
     "RunHeader",
+    "ScoringConfig",
     "ToolCall",
     "ToolSchema",
     "Trial",

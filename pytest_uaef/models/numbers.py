@@ -7,7 +7,7 @@ from typing import Annotated
 
 from pydantic import Field
 
-Share = Annotated[float, Field(ge=0, le=1)]
+Fraction = Annotated[float, Field(ge=0, le=1)]
 # Sums of floats must not make 0.7 miss a floor of 0.7.
 TOLERANCE = 1e-9
 
@@ -17,7 +17,7 @@ def mean(values: Sequence[float]) -> float:
     return fsum(values) / len(values)
 
 
-def averaged(rows: Iterable[Mapping[str, float | None]]) -> dict[str, float]:
+def mean_by_name(rows: Iterable[Mapping[str, float | None]]) -> dict[str, float]:
     """The mean of each name over the rows that have a number for it."""
     columns: dict[str, list[float]] = defaultdict(list)
     for row in rows:

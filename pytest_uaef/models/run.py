@@ -14,9 +14,16 @@ from pytest_uaef.errors import ConfigError, StoreError, suggest
 from pytest_uaef.models.base import Model
 from pytest_uaef.models.design import AgentDesign
 from pytest_uaef.models.dimensions import OVERALL
-from pytest_uaef.models.numbers import Share, mean
+from pytest_uaef.models.numbers import Fraction, mean
 from pytest_uaef.models.result import EvaluationResult
-from pytest_uaef.models.trial import MetricInfo, Rules, Trial, by_case, case_means, pass_counts
+from pytest_uaef.models.trial import (
+    MetricInfo,
+    ScoringConfig,
+    Trial,
+    by_case,
+    case_means,
+    pass_counts,
+)
 
 Status = Literal["complete", "incomplete", "narrowed", "partial", "replayed"]
 
@@ -50,8 +57,8 @@ class RunHeader(Model):
     git_dirty: bool | None = None
     trial_count: int = 0
     evaluation_count: int = 0
-    average_scores: dict[str, Share] = Field(default_factory=dict)
-    overall_average_score: Share | None = None
+    average_scores: dict[str, Fraction] = Field(default_factory=dict)
+    overall_average_score: Fraction | None = None
     datasets: list[str] = Field(default_factory=list)
     redacted: dict[str, int] = Field(default_factory=dict)
     judge_usage: dict[str, int | float | None] = Field(default_factory=dict)
@@ -67,11 +74,11 @@ class RunHeader(Model):
 class Run(RunHeader):
     """`results` follow the order of `trials`. Those of a stored run are read on use."""
 
-    rules: dict[str, Rules] = Field(default_factory=dict, repr=False)
+    rules: dict[str, ScoringConfig] = Field(default_factory=dict, repr=False)
     trials: list[Trial] = Field(default_factory=list, repr=False)
     results: SkipValidation[Sequence[EvaluationResult]] = Field((), repr=False, exclude=True)
 
-    def totalled(self) -> Self:
+    def with_totals(self) -> Self:
         """The run with its counts and averages worked out from its trials."""
         means = case_means(by_case(self.trials).values())
         metrics = sorted(means.keys() & self.metrics.keys())

@@ -8,14 +8,14 @@ from typing import Literal, NamedTuple
 from pydantic import Field
 
 from pytest_uaef.models.base import Model, digest
-from pytest_uaef.models.numbers import TOLERANCE, Share, averaged
+from pytest_uaef.models.numbers import TOLERANCE, Fraction, mean_by_name
 
 Budget = Literal["time", "usage"]
 
 
 class Floor(Model):
-    minimum: Share
-    pass_rate: Share | None = None
+    minimum: Fraction
+    pass_rate: Fraction | None = None
     blocking: bool = True
     # Floors of one marker share its pass rate.
     marker: int = 0
@@ -38,7 +38,7 @@ class MetricInfo(Model):
         return self.budget is None or self.named
 
 
-class Rules(Model):
+class ScoringConfig(Model):
     """What a trial was scored by and held to. Most trials of a test share one."""
 
     metrics: dict[str, MetricInfo] = Field(default_factory=dict)
@@ -81,8 +81,8 @@ class Trial(Model):
     nodeid: str = ""
     outcome: Literal["passed", "failed", "error", "xfail"]
     error: str | None = None
-    scores: dict[str, Share] = Field(default_factory=dict)
-    rollups: dict[str, Share] = Field(default_factory=dict)
+    scores: dict[str, Fraction] = Field(default_factory=dict)
+    rollups: dict[str, Fraction] = Field(default_factory=dict)
     missed: list[str] = Field(default_factory=list)
     unshown: list[str] = Field(default_factory=list)
     tags: list[str] = Field(default_factory=list)
@@ -128,13 +128,13 @@ def case_means(cases: Iterable[list[Trial]]) -> dict[str, list[float]]:
     """For each metric and rollup, the mean of each case that has it, so cases weigh equally."""
     means: dict[str, list[float]] = defaultdict(list)
     for trials in cases:
-        for name, value in averaged(trial.scores | trial.rollups for trial in trials).items():
+        for name, value in mean_by_name(trial.scores | trial.rollups for trial in trials).items():
             means[name].append(value)
     return dict(means)
 
 
 def pass_counts(
-    cases: Iterable[list[Trial]], name: str, rules: dict[str, Rules]
+    cases: Iterable[list[Trial]], name: str, rules: dict[str, ScoringConfig]
 ) -> list[tuple[int, int]]:
     """For each case that `name` applies to: how many trials passed, and of how many."""
 

@@ -5,16 +5,16 @@ from typing import NamedTuple
 
 from pydantic import Field
 
-from pytest_uaef.engine.floors import missed_floors, score_of
 from pytest_uaef.models import EvaluationResult, Model
 from pytest_uaef.models.numbers import TOLERANCE
+from pytest_uaef.scoring.verdict import missed_floors, score_of
 
 # The window moves in this many steps, so its state does not grow with the traffic.
 _STEPS = 288
 SECONDS_IN = {"d": 86_400, "h": 3600, "m": 60, "s": 1}
 
 
-class Rule(NamedTuple):
+class AlertRule(NamedTuple):
     """Over `percent` of at least `least` evaluations in `window` seconds."""
 
     percent: float = 5
@@ -30,7 +30,7 @@ class Window(Model):
     firing: bool = False
 
 
-class Standing(NamedTuple):
+class AlertState(NamedTuple):
     name: str
     firing: bool
     changed: bool
@@ -48,7 +48,9 @@ def holds(result: EvaluationResult, name: str, floor: float) -> bool | None:
 class Alerts:
     """Keeps `windows` up to date. A floor that has changed starts with an empty one."""
 
-    def __init__(self, windows: dict[str, Window], floors: Mapping[str, float], rule: Rule) -> None:
+    def __init__(
+        self, windows: dict[str, Window], floors: Mapping[str, float], rule: AlertRule
+    ) -> None:
         for name in [name for name, old in windows.items() if floors.get(name) != old.floor]:
             del windows[name]
         for name, floor in floors.items():
@@ -64,7 +66,7 @@ class Alerts:
             tally = window.steps.setdefault(end, [0, 0, 0])
             tally[column] = max(tally[column] + times, 0)
 
-    def standings(self, now: float) -> Iterator[Standing]:
+    def alert_states(self, now: float) -> Iterator[AlertState]:
         """An episode starts or ends where a standing has `changed`."""
         rule = self._rule
         for name, window in self._windows.items():
@@ -84,7 +86,7 @@ class Alerts:
                 text = f"it was skipped in all {skipped}" if skipped else "no conversation"
                 text += f" {span}"
             changed, window.firing = firing != window.firing, firing
-            yield Standing(name, firing, changed, f"{name}: {text}")
+            yield AlertState(name, firing, changed, f"{name}: {text}")
 
 
 def spelt(seconds: float) -> str:

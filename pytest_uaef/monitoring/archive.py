@@ -3,13 +3,13 @@
 from collections.abc import Sequence
 from typing import Any
 
-from pytest_uaef.engine.persisting import run_of
 from pytest_uaef.errors import ConfigError
-from pytest_uaef.models import Rules, digest
+from pytest_uaef.models import ScoringConfig, digest
 from pytest_uaef.monitoring.audit import audit_report
 from pytest_uaef.monitoring.evaluation import Evaluation
 from pytest_uaef.review import ReviewQueue
 from pytest_uaef.review.triage import missed
+from pytest_uaef.session.persisting import run_of
 from pytest_uaef.settings import Settings
 from pytest_uaef.store import open_store
 
@@ -17,7 +17,7 @@ from pytest_uaef.store import open_store
 class Archive:
     """The store is checked when this is made."""
 
-    def __init__(self, settings: Settings, rules: Rules) -> None:
+    def __init__(self, settings: Settings, rules: ScoringConfig) -> None:
         if settings.store == "none":
             raise ConfigError("Results cannot be kept in the store none. Name a folder, or aws.")
         self.store, self._rules = open_store(settings), rules

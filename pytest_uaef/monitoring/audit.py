@@ -4,13 +4,15 @@ from collections.abc import Iterable, Iterator
 from datetime import UTC, datetime
 
 from pytest_uaef.metrics.steps import render, steps_of
-from pytest_uaef.models import EvaluationResult, Rules
+from pytest_uaef.models import EvaluationResult, ScoringConfig
 from pytest_uaef.models.dimensions import OVERALL
 from pytest_uaef.report.markdown import table_cell
 from pytest_uaef.report.text import printable
 
 
-def audit_report(result: EvaluationResult, rules: Rules, time: float, scored_at: float) -> str:
+def audit_report(
+    result: EvaluationResult, rules: ScoringConfig, time: float, scored_at: float
+) -> str:
     """`result` must be redacted already. Nothing in it is cut short."""
     trace = result.trace
     facts = {
@@ -44,7 +46,7 @@ def _block(lines: Iterable[str]) -> str:
     return "\n".join(f"    {printable(line)}" for line in lines)
 
 
-def _table(result: EvaluationResult, rules: Rules) -> Iterator[str]:
+def _table(result: EvaluationResult, rules: ScoringConfig) -> Iterator[str]:
     yield "| Metric | Score | Floor | Fingerprint |\n|---|--:|--:|---|"
     rollups = {**result.dimensions, OVERALL: result.overall_score}
     rows = {name: s.status if s.score is None else s.score for name, s in result.scores.items()}

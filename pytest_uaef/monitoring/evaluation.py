@@ -9,9 +9,9 @@ from typing import Any
 
 from pydantic import Field
 
+from pytest_uaef._util.times import parse_time
 from pytest_uaef.models import AgentTrace, EvaluationResult, Model, digest, to_plain
-from pytest_uaef.store.redaction import Privacy
-from pytest_uaef.times import moment
+from pytest_uaef.store.redaction import RunRedactor
 
 _PLAIN_NAME = re.compile(r"[A-Za-z0-9_](?:[A-Za-z0-9_.@=+-]{0,126}[A-Za-z0-9_])?")
 
@@ -27,7 +27,7 @@ class Evaluation(Model):
     scored_at: float
     result: EvaluationResult
 
-    def redacted(self, privacy: Privacy) -> tuple[dict[str, Any], Callable[[str], str]]:
+    def redacted(self, privacy: RunRedactor) -> tuple[dict[str, Any], Callable[[str], str]]:
         """Plain data, and a function that redacts text with the same placeholders."""
         line, redact = privacy.result(self.result)
         return dict(self) | {"result": json.loads(line)}, redact
@@ -39,7 +39,7 @@ class Evaluation(Model):
         return f"evaluations/{session}/{scored:%Y%m%dT%H%M%S.%fZ}/EvaluationResults.md"
 
 
-def detached(result: EvaluationResult) -> EvaluationResult:
+def independent_copy(result: EvaluationResult) -> EvaluationResult:
     """A copy that shares nothing. If a value cannot be copied, all are made plain data."""
     try:
         return copy.deepcopy(result)
@@ -49,7 +49,7 @@ def detached(result: EvaluationResult) -> EvaluationResult:
 
 def time_of(trace: AgentTrace, arrived: float) -> float:
     """When the conversation took place. It cannot have been after it arrived."""
-    stated = moment(trace.timestamp)
+    stated = parse_time(trace.timestamp)
     return min(stated.timestamp(), arrived) if stated else arrived
 
 

@@ -4,7 +4,7 @@ import sys
 import threading
 from functools import cached_property
 
-from pytest_uaef.forks import ForkSafeLock, on_fork
+from pytest_uaef._util.forks import ForkSafeLock, on_fork
 
 _LONGEST_WAIT = 2
 

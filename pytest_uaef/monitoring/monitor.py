@@ -7,13 +7,12 @@ from dataclasses import dataclass, field
 from typing import Protocol
 
 from pytest_uaef.adapters import AdapterSpec
-from pytest_uaef.engine.inputs import prepared_trace
 from pytest_uaef.judge import Judge
 from pytest_uaef.models import AgentTrace, digest
-from pytest_uaef.monitoring.alerts import Alerts, Rule, Standing
+from pytest_uaef.monitoring.alerts import AlertRule, Alerts, AlertState
 from pytest_uaef.monitoring.archive import Archive
-from pytest_uaef.monitoring.evaluation import Evaluation, time_of
-from pytest_uaef.monitoring.publishing import (
+from pytest_uaef.monitoring.buffer import Arrival, ConversationBuffer, Timeouts
+from pytest_uaef.monitoring.cloudwatch import (
     OLDEST,
     Point,
     Publisher,
@@ -23,13 +22,14 @@ from pytest_uaef.monitoring.publishing import (
     points_of,
     requests,
 )
+from pytest_uaef.monitoring.evaluation import Evaluation, time_of
 from pytest_uaef.monitoring.retries import Unfinished, next_retry
 from pytest_uaef.monitoring.sampling import conversation_of, is_sampled
 from pytest_uaef.monitoring.scoring import StagedScorer
 from pytest_uaef.monitoring.state import Checkpoint, State
-from pytest_uaef.monitoring.waiting import Arrival, Patience, WaitingRoom
 from pytest_uaef.report.text import Line
-from pytest_uaef.store.redaction import Privacy
+from pytest_uaef.scoring.inputs import prepare_trace
+from pytest_uaef.store.redaction import RunRedactor
 
 BATCH = 200
 _MOST_UNSENT_SERIES = 10_000
@@ -41,26 +41,26 @@ class Source(Protocol):
     def horizon(self, state: State, now: float) -> float:
         """The time up to which the next pass reads. One before `now` calls for another."""
 
-    def arrivals(self, state: State, room: WaitingRoom) -> Iterator[Arrival]: ...
+    def arrivals(self, state: State, buffer: ConversationBuffer) -> Iterator[Arrival]: ...
 
 
 @dataclass(frozen=True)
-class Plan:
-    patience: Patience
+class MonitorConfig:
+    timeouts: Timeouts
     sample_rate: float = 1.0
-    rule: Rule = field(default_factory=Rule)
+    rule: AlertRule = field(default_factory=AlertRule)
     adapter: AdapterSpec = None
 
 
 @dataclass
-class Outcome:
-    """What one poll did. `troubles` counts what could not be read, scored or published."""
+class PollResult:
+    """What one poll did. `problem_count` counts what could not be read, scored or published."""
 
     counts: Counter[str] = field(default_factory=Counter)
     waiting: int = 0
     unfinished: int = 0
-    troubles: int = 0
-    standings: list[Standing] = field(default_factory=list)
+    problem_count: int = 0
+    alert_states: list[AlertState] = field(default_factory=list)
 
 
 class Monitor:
@@ -80,25 +80,25 @@ class Monitor:
         scorer: StagedScorer,
         judge: Judge | None,
         publisher: Publisher | None,
-        plan: Plan,
+        plan: MonitorConfig,
         say: Callable[[Line], object],
     ) -> None:
         self._source, self._scorer, self._judge = source, scorer, judge
         self._publisher, self._plan, self._say = publisher, plan, say
-        self._privacy = Privacy(scorer.settings)
+        self._privacy = RunRedactor(scorer.settings)
         self._archive = Archive(scorer.settings, scorer.rules(judge))
         self.id = digest([scorer.settings.experiment, str(source)])
         self._checkpoint = Checkpoint(self._archive.store, f"monitor/{self.id}.json")
         self._unfinished = Unfinished(self._archive.store, f"monitor/{self.id}-unfinished")
-        self._state, self._outcome = State(), Outcome()
+        self._state, self._outcome = State(), PollResult()
         self._last_scored = 0.0
         self._refused = False
 
-    def poll(self, now: float | None = None) -> Outcome:
+    def poll(self, now: float | None = None) -> PollResult:
         """Raises a `UaefError` if the source or the store fails."""
         now = time.time() if now is None else now
         state = self._state = self._checkpoint.load()
-        outcome = self._outcome = Outcome()
+        outcome = self._outcome = PollResult()
         self._refused = False
         if count := state.backlog.in_flight:
             self._unconfirmed(count, "The monitor stopped during a request to CloudWatch.")
@@ -111,8 +111,8 @@ class Monitor:
             if horizon >= now:
                 break
         outcome.unfinished = len(state.retries)
-        outcome.standings = list(alerts.standings(now))
-        for name, firing, changed, text in outcome.standings:
+        outcome.alert_states = list(alerts.alert_states(now))
+        for name, firing, changed, text in outcome.alert_states:
             self._queue([Point("Alert", name, now, firing)])
             if changed:
                 state.notices.append(
@@ -123,11 +123,11 @@ class Monitor:
 
     def _pass(self, horizon: float, alerts: Alerts, now: float) -> None:
         plan, counts = self._plan, self._outcome.counts
-        room = WaitingRoom(self._state.progress, plan.patience, plan.adapter, horizon)
+        buffer = ConversationBuffer(self._state.progress, plan.timeouts, plan.adapter, horizon)
         batch: list[tuple[Arrival, AgentTrace]] = []
-        for arrival in self._source.arrivals(self._state, room):
+        for arrival in self._source.arrivals(self._state, buffer):
             if arrival.trace is None:
-                self._outcome.troubles += 1
+                self._outcome.problem_count += 1
                 counts["unreadable"] += 1
                 problem = self._privacy.value(f"{arrival.place}: {arrival.problem}")
                 self._state.notices.append(Line(f"UNREADABLE {problem}", "yellow"))
@@ -141,13 +141,13 @@ class Monitor:
                 self._commit(now)
                 batch = []
         self._score(batch, alerts, now)
-        room.tidy()
-        self._outcome.waiting = room.waiting
+        buffer.tidy()
+        self._outcome.waiting = buffer.waiting
         self._commit(now)
 
     def _score(self, batch: list[tuple[Arrival, AgentTrace]], alerts: Alerts, now: float) -> None:
         scorer, counts = self._scorer, self._outcome.counts
-        traces = (prepared_trace(trace, None, scorer.settings) for _, trace in batch)
+        traces = (prepare_trace(trace, None, scorer.settings) for _, trace in batch)
         finishes = [scorer.start(trace, None, self._judge) for trace in traces]
         for (arrival, trace), finish in zip(batch, finishes, strict=True):
             result = finish()
@@ -192,7 +192,7 @@ class Monitor:
             state.retried += [evaluation.id] if last else []
             self._queue(points_of(result, self._scorer.minimums, evaluation.time))
         if result.errors and result.trace.error is None:
-            self._outcome.troubles += 1
+            self._outcome.problem_count += 1
             counts["with errors"] += 1
             if counts["with errors"] == 1:
                 state.notices.append(Line(f"ERROR {redact(result.errors[0])}", "yellow"))
@@ -251,5 +251,5 @@ class Monitor:
         self._trouble(f"{why} Its {count} values may be missing there, and are not sent again.")
 
     def _trouble(self, text: str) -> None:
-        self._outcome.troubles += 1
+        self._outcome.problem_count += 1
         self._say(Line(self._privacy.value(text), "yellow"))

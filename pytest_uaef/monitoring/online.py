@@ -14,23 +14,23 @@ from uuid import uuid4
 from pydantic import ValidationError
 
 from pytest_uaef.adapters import AdapterSpec, resolve_adapter
-from pytest_uaef.cipher import Cipher
-from pytest_uaef.engine.floors import checked_share
-from pytest_uaef.engine.inputs import Truth, as_ground_truth, prepared_trace
-from pytest_uaef.engine.library import JudgeSpec, Metrics, make_scorer
+from pytest_uaef.api import JudgeSpec, Metrics, make_scorer
 from pytest_uaef.errors import ConfigError, TraceError, describe_exception, first_problem, suggest
 from pytest_uaef.judge.progress import quiet_judge
-from pytest_uaef.metrics.selection import listed
+from pytest_uaef.metrics.selection import as_list
 from pytest_uaef.models import AgentTrace, EvaluationResult, digest
-from pytest_uaef.monitoring.background import Background, Job, Letter, Policy
-from pytest_uaef.monitoring.evaluation import Evaluation, detached, time_of
-from pytest_uaef.monitoring.letters import DeadLetters
-from pytest_uaef.monitoring.outlets import Outlets, Wanted
+from pytest_uaef.monitoring.dead_letters import DeadLetters
+from pytest_uaef.monitoring.delivery import DeadLetter, DeliveryQueue, Job, Policy
+from pytest_uaef.monitoring.evaluation import Evaluation, independent_copy, time_of
 from pytest_uaef.monitoring.sampling import conversation_of, is_sampled
 from pytest_uaef.monitoring.scoring import StagedScorer
-from pytest_uaef.monitoring.warming import warm_up
+from pytest_uaef.monitoring.sinks import SinkConfig, Sinks
+from pytest_uaef.monitoring.warmup import warm_up
+from pytest_uaef.privacy.encryption import Cipher
+from pytest_uaef.scoring.inputs import Truth, as_ground_truth, prepare_trace
+from pytest_uaef.scoring.verdict import check_fraction
 from pytest_uaef.store.documents import file_name
-from pytest_uaef.store.redaction import Privacy
+from pytest_uaef.store.redaction import RunRedactor
 
 
 class OnlineStats(NamedTuple):
@@ -55,8 +55,8 @@ class OnlineStats(NamedTuple):
 class _Process(NamedTuple):
     """What a forked child cannot share with its parent: threads, locks and connections."""
 
-    outlets: Outlets
-    background: Background
+    sinks: Sinks
+    background: DeliveryQueue
 
 
 class OnlineEvaluator:
@@ -91,7 +91,7 @@ class OnlineEvaluator:
         dead_letters: str | PathLike[str] | None = None,
         **settings: Any,
     ) -> None:
-        self._rate = checked_share("sample_rate", sample_rate)
+        self._rate = check_fraction("sample_rate", sample_rate)
         try:
             self._policy = Policy(
                 queue_size=queue_size,
@@ -102,29 +102,29 @@ class OnlineEvaluator:
             )
         except ValidationError as error:
             raise ConfigError(f"{first_problem(error)}.") from None
-        self._deferred = listed(background)
+        self._deferred = as_list(background)
         self._scorer = StagedScorer(make_scorer(metrics, thresholds, settings), self._deferred)
         self._adapter = resolve_adapter(adapter)
-        self._wanted = Wanted(judge, persist, cloudwatch, on_result)
+        self._sink_config = SinkConfig(judge, persist, cloudwatch, on_result)
         self._check()
         chosen = self._scorer.settings
         folder = dead_letters or chosen.folder / "dead-letters" / file_name(chosen.experiment)
         self._letters = DeadLetters(Path(folder), Cipher(chosen))
-        if self._wanted.has_outlet:
+        if self._sink_config.has_sink:
             self._letters.check()
         self._processes: dict[int, _Process] = {}
-        self._process().outlets.check()
+        self._process().sinks.check()
         warm_up(self._scorer)
         self._quiet = quiet_judge()
         atexit.register(self._exit)
 
     def _check(self) -> None:
-        names, on_result = [m.name for m in self._scorer.metrics], self._wanted.on_result
+        names, on_result = [m.name for m in self._scorer.metrics], self._sink_config.on_result
         for name in (name for name in self._deferred if name not in names):
             raise ConfigError(f"background: {name!r} is not scored. {suggest(str(name), names)}")
         if not (on_result is None or callable(on_result)):
             raise ConfigError("on_result must be a function that takes the result.")
-        if self._scorer.slow and not self._wanted.has_outlet:
+        if self._scorer.slow and not self._sink_config.has_sink:
             raise ConfigError(
                 f"{self._scorer.slow[0].name} is scored in the background, and its score would go "
                 "nowhere. Pass on_result=, persist=True or cloudwatch=."
@@ -143,15 +143,15 @@ class OnlineEvaluator:
         try:
             if isinstance(native, AsyncIterable):
                 raise TraceError("An async stream would block its own loop. Pass a list of it.")
-            trace = prepared_trace(native, self._adapter, self._scorer.settings, ground_truth)
+            trace = prepare_trace(native, self._adapter, self._scorer.settings, ground_truth)
             result = self._scorer.quick(trace, as_ground_truth(ground_truth))
             result.case_id = _conversation(trace, conversation_id)
-            if self._wanted.has_outlet and is_sampled(result.case_id, self._rate):
+            if self._sink_config.has_sink and is_sampled(result.case_id, self._rate):
                 now = time.time()
                 times = {"time": time_of(trace, now), "scored_at": now}
-                evaluation = Evaluation(id=uuid4().hex, result=detached(result), **times)
+                evaluation = Evaluation(id=uuid4().hex, result=independent_copy(result), **times)
                 background.count("sampled")
-                background.submit(Job(evaluation, self._wanted.steps))
+                background.submit(Job(evaluation, self._sink_config.steps))
         except KeyboardInterrupt:
             raise
         except BaseException as error:  # Such as sys.exit in a metric.
@@ -178,7 +178,7 @@ class OnlineEvaluator:
         with suppress(OSError):
             while background.has_room and (path := next(claims, None)):
                 try:
-                    letter = Letter.model_validate(self._letters.read(path))
+                    letter = DeadLetter.model_validate(self._letters.read(path))
                 except Exception as error:
                     cause = first_problem(error) if isinstance(error, ValidationError) else error
                     background.count("failed", f"{path} is left, as it cannot be read: {cause}")
@@ -194,9 +194,9 @@ class OnlineEvaluator:
     def close(self, timeout: float | None = 30) -> None:
         """Flush, and make dead letters of the rest and of whatever is sampled later."""
         atexit.unregister(self._exit)
-        outlets, background = self._process()
+        sinks, background = self._process()
         background.close(timeout)
-        outlets.close()
+        sinks.close()
         self._quiet.close()
 
     def __enter__(self) -> Self:
@@ -214,9 +214,9 @@ class OnlineEvaluator:
     def _process(self) -> _Process:
         if (process := self._processes.get(pid := os.getpid())) is None:
             scorer = StagedScorer(self._scorer, self._deferred)
-            outlets, privacy = Outlets(scorer, self._wanted), Privacy(scorer.settings)
-            background = Background(outlets.perform, self._policy, self._letters, privacy)
-            process = self._processes.setdefault(pid, _Process(outlets, background))
+            sinks, privacy = Sinks(scorer, self._sink_config), RunRedactor(scorer.settings)
+            background = DeliveryQueue(sinks.perform, self._policy, self._letters, privacy)
+            process = self._processes.setdefault(pid, _Process(sinks, background))
             # A child of multiprocessing leaves without running atexit.
             util = sys.modules.get("multiprocessing.util")
             if util and sys.modules["multiprocessing"].parent_process():

@@ -4,7 +4,6 @@ import inspect
 from collections.abc import Callable, Collection
 from dataclasses import replace
 
-from pytest_uaef.engine.scorer import Scorer
 from pytest_uaef.judge import Judge
 from pytest_uaef.metrics import Metric
 from pytest_uaef.metrics.business.declaring import BusinessMetric
@@ -12,6 +11,7 @@ from pytest_uaef.metrics.selection import Selection
 from pytest_uaef.models import AgentTrace, EvaluationResult, GroundTruth
 from pytest_uaef.models.dimensions import OVERALL
 from pytest_uaef.models.trial import minimums
+from pytest_uaef.scoring.scorer import Scorer
 from pytest_uaef.settings import Settings
 
 PENDING = "it is scored in the background"

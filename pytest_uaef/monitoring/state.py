@@ -6,9 +6,9 @@ from pydantic import Field
 
 from pytest_uaef.models import Model, to_json
 from pytest_uaef.monitoring.alerts import Window
-from pytest_uaef.monitoring.publishing import Backlog
+from pytest_uaef.monitoring.buffer import Progress
+from pytest_uaef.monitoring.cloudwatch import Backlog
 from pytest_uaef.monitoring.retries import Retry
-from pytest_uaef.monitoring.waiting import Progress
 from pytest_uaef.report.text import Line
 from pytest_uaef.store import Store
 

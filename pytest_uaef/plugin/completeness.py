@@ -8,22 +8,22 @@ import pytest
 from pytest_uaef.errors import StoreError
 from pytest_uaef.models import Run
 from pytest_uaef.models.run import CUT_SHORT, REPLAYED, Status
+from pytest_uaef.plugin.activation import LazyPlugin
 from pytest_uaef.plugin.context import Context
 from pytest_uaef.plugin.judges import JUDGE_STOPPED
-from pytest_uaef.plugin.switch import Switch
 
 DESELECTED = "some of its tests were deselected"
 
 
 def status_of(
-    session: pytest.Session, switch: Switch, context: Context, *, stopped: bool
+    session: pytest.Session, plugin: LazyPlugin, context: Context, *, stopped: bool
 ) -> tuple[Status, str | None]:
     config = session.config
     most = config.getoption("maxfail", 0)
-    if switch.crashed:
-        return "incomplete", f"a worker crashed in {switch.crashed[0]}"
-    if switch.uncollected:
-        return "incomplete", f"{switch.uncollected[0]} could not be collected"
+    if plugin.crashed:
+        return "incomplete", f"a worker crashed in {plugin.crashed[0]}"
+    if plugin.uncollected:
+        return "incomplete", f"{plugin.uncollected[0]} could not be collected"
     if stopped and most and session.testsfailed >= most:
         return "narrowed", CUT_SHORT
     if stopped and session.shouldfail == JUDGE_STOPPED:
@@ -31,7 +31,7 @@ def status_of(
     if stopped:
         return "incomplete", "it was interrupted"
     replay = f"{REPLAYED} {context.replayed.name} again" if context.replayed else None
-    if reason := _narrowing(context) or (DESELECTED if switch.deselected else None):
+    if reason := _narrowing(context) or (DESELECTED if plugin.deselected else None):
         return "narrowed", f"{reason}, and {replay}" if replay else reason
     if replay:
         return "replayed", replay

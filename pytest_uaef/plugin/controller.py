@@ -6,7 +6,6 @@ from functools import cached_property
 
 import pytest
 
-from pytest_uaef.engine.runs import new_run
 from pytest_uaef.models import (
     Failure,
     Trial,
@@ -14,25 +13,26 @@ from pytest_uaef.models import (
     to_plain,
 )
 from pytest_uaef.models.judge_usage import JudgeUsage
-from pytest_uaef.plugin.advice import next_steps
+from pytest_uaef.plugin.activation import LazyPlugin
 from pytest_uaef.plugin.completeness import DESELECTED, files_of, status_of
 from pytest_uaef.plugin.context import Context
 from pytest_uaef.plugin.gate_report import report_failure
-from pytest_uaef.plugin.identity import split_id
+from pytest_uaef.plugin.next_commands import next_steps
+from pytest_uaef.plugin.node_ids import split_id
 from pytest_uaef.plugin.options import flag, given_flags
 from pytest_uaef.plugin.payload import SKIPPED, keeps_results, unpack
-from pytest_uaef.plugin.switch import Switch
-from pytest_uaef.report.conclusion import Conclusion
+from pytest_uaef.report.conclusion import RunOutcome
 from pytest_uaef.report.text import Line, printable
-from pytest_uaef.store.recording import Recording
-from pytest_uaef.store.redaction import Privacy
+from pytest_uaef.session.record import new_run
+from pytest_uaef.store.redaction import RunRedactor
+from pytest_uaef.store.writer import RunWriter
 
 
 class Controller:
-    def __init__(self, context: Context, switch: Switch) -> None:
-        self._context, self._switch = context, switch
+    def __init__(self, context: Context, plugin: LazyPlugin) -> None:
+        self._context, self._plugin = context, plugin
         self._config, self._settings = context.config, context.settings
-        self._privacy = Privacy(self._settings)
+        self._privacy = RunRedactor(self._settings)
         self._redacted: Counter[str] = Counter()
         self._judged: dict[str, JudgeUsage] = {}
         self._datasets: set[str] = set()
@@ -41,9 +41,9 @@ class Controller:
         self._lines: list[Line] = []
 
     @cached_property
-    def _recording(self) -> Recording:
+    def _recording(self) -> RunWriter:
         keep = keeps_results(self._context)
-        recording = Recording(new_run(self._settings), self._settings, keep_results=keep)
+        recording = RunWriter(new_run(self._settings), self._settings, keep_results=keep)
         self._config.add_cleanup(recording.close)
         self._has_trials = True
         return recording
@@ -68,19 +68,19 @@ class Controller:
             return
         self._record_crashes()
         run = self._recording.finish()
-        status, reason = status_of(session, self._switch, self._context, stopped=stopped)
+        status, reason = status_of(session, self._plugin, self._context, stopped=stopped)
         run.status, run.status_reason = status, self._privacy.value(reason)
         if reason and reason.startswith(DESELECTED):
-            run.deselected = sorted(map(self._privacy.id, self._switch.deselected))
+            run.deselected = sorted(map(self._privacy.id, self._plugin.deselected))
         run.datasets = sorted(map(self._privacy.id, self._datasets))
         run.redacted = dict(sorted(self._redacted.items()))
         if self._judged:
             run.judge_usage = asdict(sum(self._judged.values(), JudgeUsage()))
         run.shard = self._settings.shard
         baseline, failed = self._context.baseline, bool(session.testsfailed)
-        conclusion = Conclusion(run, baseline, self._settings, tests_failed=failed)
+        conclusion = RunOutcome(run, baseline, self._settings, tests_failed=failed)
         self._recording.save()
-        conclusion.publish(self._context.store, self._recording.trouble)
+        conclusion.publish(self._context.store, self._recording.store_error)
         comparison = conclusion.comparison
         reporter = self._config.pluginmanager.get_plugin("terminalreporter")
         self._title = conclusion.title
@@ -92,7 +92,7 @@ class Controller:
         self._failed = bool(conclusion.failures)
         # An interrupt is shown by pytest itself.
         report_failure(session, [f for f in conclusion.failures if not (stopped and f.shown)])
-        conclusion.announce(self._config.hook)
+        conclusion.call_hooks(self._config.hook)
 
     def _finish_empty(self, session: pytest.Session) -> None:
         """A gate that was asked for and measured nothing is red."""
@@ -100,7 +100,7 @@ class Controller:
         if self._settings.gate == "off":
             gates.remove("baseline")
         baseline = self._context.baseline
-        self._saw_tests |= bool(baseline and files_of(baseline) & self._switch.skipped_files)
+        self._saw_tests |= bool(baseline and files_of(baseline) & self._plugin.skipped_files)
         in_force = {name for name in gates if getattr(self._settings, name)}
         if asked := in_force if self._saw_tests else in_force & given_flags(self._config).keys():
             message = f"nothing was scored, so {flag(min(asked))} has nothing to work on"
@@ -112,7 +112,7 @@ class Controller:
         """A crashed test sends nothing. Left out, it would improve the pass rates."""
         run = self._recording.run
         rules_of = {trial.test: trial.rules for trial in run.trials}
-        for nodeid in self._switch.crashed:
+        for nodeid in self._plugin.crashed:
             rules = rules_of.get(self._privacy.id(split_id(nodeid, repeated=False)[0].test))
             if rules is not None:
                 key, repeat = split_id(nodeid, repeated=run.rules[rules].repeats > 1)

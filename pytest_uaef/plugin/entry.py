@@ -5,10 +5,10 @@ from __future__ import annotations
 import pytest
 
 from pytest_uaef import hooks
+from pytest_uaef.plugin.activation import PLUGIN, LazyPlugin
 from pytest_uaef.plugin.fixtures import *  # noqa: F403
 from pytest_uaef.plugin.options import MARKERS
 from pytest_uaef.plugin.options import pytest_addoption as pytest_addoption
-from pytest_uaef.plugin.switch import SWITCH, Switch
 
 
 def pytest_addhooks(pluginmanager: pytest.PytestPluginManager) -> None:
@@ -18,5 +18,5 @@ def pytest_addhooks(pluginmanager: pytest.PytestPluginManager) -> None:
 def pytest_configure(config: pytest.Config) -> None:
     for name, text in MARKERS.items():
         config.addinivalue_line("markers", name + text)
-    config.stash[SWITCH] = Switch(config)
-    config.pluginmanager.register(config.stash[SWITCH], "uaef-switch")
+    config.stash[PLUGIN] = LazyPlugin(config)
+    config.pluginmanager.register(config.stash[PLUGIN], "uaef-switch")

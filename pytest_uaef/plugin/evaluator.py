@@ -5,15 +5,15 @@ from typing import Any
 from pydantic import ValidationError
 
 from pytest_uaef.adapters import AdapterSpec
+from pytest_uaef.api import Metrics
 from pytest_uaef.assertions import Assertions
-from pytest_uaef.engine.inputs import Truth, prepared_trace
-from pytest_uaef.engine.library import Metrics
-from pytest_uaef.engine.runs import design_of
 from pytest_uaef.errors import ConfigError, first_problem
-from pytest_uaef.metrics.selection import listed
+from pytest_uaef.metrics.selection import as_list
 from pytest_uaef.models import AgentDesign, EvaluationResult
-from pytest_uaef.plugin.attempt import Attempt
-from pytest_uaef.plugin.lookahead import LookAhead
+from pytest_uaef.plugin.item_state import ItemState
+from pytest_uaef.plugin.prefetch import Prefetcher
+from pytest_uaef.scoring.inputs import Truth, prepare_trace
+from pytest_uaef.session.record import design_of
 
 __tracebackhide__ = True
 
@@ -21,14 +21,14 @@ __tracebackhide__ = True
 class Evaluator(Assertions):
     def __init__(
         self,
-        attempt: Attempt,
+        state: ItemState,
         adapter: AdapterSpec,
         design: Any,
         judge: Any,
-        ahead: LookAhead | None,
+        ahead: Prefetcher | None,
     ) -> None:
-        super().__init__(attempt.settings, attempt.adapter(adapter))
-        self._attempt, self._judge, self._ahead = attempt, judge, ahead
+        super().__init__(state.settings, state.adapter(adapter))
+        self._state, self._judge, self._ahead = state, judge, ahead
         self._stated_design: dict[str, Any] = {}
         if design is not None:
             try:
@@ -43,7 +43,7 @@ class Evaluator(Assertions):
     @property
     def repeat(self) -> int:
         """Which trial of the case this is, from 0."""
-        return self._attempt.repeat
+        return self._state.repeat
 
     def evaluate(
         self,
@@ -58,17 +58,15 @@ class Evaluator(Assertions):
         The ground truth defaults to the case's. `metrics` are scored besides the markers'. Floors
         are enforced, on every evaluation, when the test body ends.
         """
-        attempt = self._attempt
-        truth = attempt.ground_truth(ground_truth)
-        as_warmed = run is attempt.trace and (ground_truth is None or ground_truth is attempt.case)
-        if self._ahead and not (as_warmed or attempt.results):
-            self._ahead.stop_warming(attempt.item)
-        more = listed(metrics)
-        scorer = attempt.plan.scorer_with(more) if more else attempt.plan.scorer
-        trace = prepared_trace(run, adapter or self._adapter, attempt.settings, attempt.case)
-        judge = attempt.judges.get(self._judge) if scorer.judged else None
-        result = scorer.score(trace, truth, judge and judge.for_repeat(attempt.repeat))
-        attempt.record(
-            result, scorer, judge, design_of(trace).model_copy(update=self._stated_design)
-        )
+        state = self._state
+        truth = state.ground_truth(ground_truth)
+        as_warmed = run is state.trace and (ground_truth is None or ground_truth is state.case)
+        if self._ahead and not (as_warmed or state.results):
+            self._ahead.stop_warming(state.item)
+        more = as_list(metrics)
+        scorer = state.plan.scorer_with(more) if more else state.plan.scorer
+        trace = prepare_trace(run, adapter or self._adapter, state.settings, state.case)
+        judge = state.judges.get(self._judge) if scorer.judged else None
+        result = scorer.score(trace, truth, judge and judge.for_repeat(state.repeat))
+        state.record(result, scorer, judge, design_of(trace).model_copy(update=self._stated_design))
         return result

@@ -1,17 +1,17 @@
-"""The fixtures. Each hands over to the `Suite`."""
+"""The fixtures. Each hands over to the `CollectionPlugin`."""
 
 from typing import TYPE_CHECKING, Any
 
 import pytest
 
-from pytest_uaef.plugin.switch import SWITCH
+from pytest_uaef.plugin.activation import PLUGIN
 
 if TYPE_CHECKING:
     from collections.abc import Callable
 
     from pytest_uaef.models import AgentTrace, Case, Run
+    from pytest_uaef.plugin.collection import CollectionPlugin
     from pytest_uaef.plugin.evaluator import Evaluator
-    from pytest_uaef.plugin.suite import Suite
 
 __all__ = [
     "_uaef_repeat",
@@ -27,8 +27,8 @@ __all__ = [
 ]
 
 
-def _suite(request: pytest.FixtureRequest) -> "Suite":
-    return request.config.stash[SWITCH].suite
+def _collection(request: pytest.FixtureRequest) -> "CollectionPlugin":
+    return request.config.stash[PLUGIN].collection
 
 
 @pytest.fixture
@@ -36,13 +36,13 @@ def uaef(
     request: pytest.FixtureRequest, uaef_adapter: Any, uaef_design: Any, uaef_judge: Any
 ) -> "Evaluator":
     """Scores and records an agent's runs: `uaef.evaluate(run)`."""
-    return _suite(request).evaluator(request.node, uaef_adapter, uaef_design, uaef_judge)
+    return _collection(request).evaluator(request.node, uaef_adapter, uaef_design, uaef_judge)
 
 
 @pytest.fixture
 def uaef_case(request: pytest.FixtureRequest) -> "Case":
     """This test's case from the `uaef_dataset` marker."""
-    return _suite(request).attempt(request.node).own_case()
+    return _collection(request).item_state(request.node).own_case()
 
 
 @pytest.fixture
@@ -50,7 +50,7 @@ def uaef_trace(
     request: pytest.FixtureRequest, uaef_agent: Any, uaef_adapter: Any, uaef_judge: Any
 ) -> "AgentTrace":
     """The case's recorded trace, or the agent's run of it, turn by turn and timed."""
-    return _suite(request).trace(request.node, uaef_agent, uaef_adapter, uaef_judge)
+    return _collection(request).trace(request.node, uaef_agent, uaef_adapter, uaef_judge)
 
 
 @pytest.fixture
@@ -66,7 +66,7 @@ def uaef_dataset(request: pytest.FixtureRequest) -> "Callable[..., list[Case]]":
 @pytest.fixture(scope="session")
 def uaef_baseline(pytestconfig: pytest.Config) -> "Run | None":
     """The run that --uaef-baseline names, or None."""
-    return pytestconfig.stash[SWITCH].context.baseline
+    return pytestconfig.stash[PLUGIN].context.baseline
 
 
 @pytest.fixture(scope="session")

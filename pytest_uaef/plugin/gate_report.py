@@ -5,9 +5,9 @@ from typing import NoReturn
 
 import pytest
 
+from pytest_uaef._util.text import truncate_list
 from pytest_uaef.models import Failure
 from pytest_uaef.report.text import printable
-from pytest_uaef.wording import capped
 
 NODEID = "uaef::gate"
 _MOST = 20
@@ -26,7 +26,7 @@ def report_failure(session: pytest.Session, failures: Sequence[Failure]) -> None
     # --lf and --stepwise would look for a test of this id for ever.
     forgetful = [p for name in ("lfplugin", "stepwiseplugin") if (p := plugins.get_plugin(name))]
     log = plugins.subset_hook_caller("pytest_runtest_logreport", forgetful)
-    text = "\n".join(capped(messages, _MOST))
+    text = "\n".join(truncate_list(messages, _MOST))
     location = ("uaef", None, "uaef gate")
     failed_before = session.testsfailed
     session.testscollected += 1

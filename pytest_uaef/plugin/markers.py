@@ -10,12 +10,12 @@ from typing import Any, NamedTuple, TypeVar
 import pytest
 
 from pytest_uaef.adapters import AdapterSpec
-from pytest_uaef.engine.floors import checked_share
-from pytest_uaef.engine.scorer import Scorer
 from pytest_uaef.errors import ConfigError, suggest
 from pytest_uaef.judge import Judge
-from pytest_uaef.metrics.selection import Catalogue, floor_name, listed
-from pytest_uaef.models import Floor, Rules
+from pytest_uaef.metrics.selection import MetricResolver, as_list, floor_name
+from pytest_uaef.models import Floor, ScoringConfig
+from pytest_uaef.scoring.scorer import Scorer
+from pytest_uaef.scoring.verdict import check_fraction
 from pytest_uaef.settings import Settings
 
 T = TypeVar("T")
@@ -65,19 +65,21 @@ def repeats_of(node: pytest.Item, settings: Settings) -> RepeatMarker:
     return RepeatMarker(count, need and ceil(need * count / n))
 
 
-class Plan:
+class MarkerConfig:
     """What a stack of `uaef` markers asks for. Tests with the same markers share one."""
 
     def __init__(
         self,
         marks: Sequence[pytest.Mark],
         repeats: RepeatMarker,
-        catalogue: Catalogue,
+        resolver: MetricResolver,
         settings: Settings,
     ) -> None:
         self.marked = bool(marks)
-        self._repeats, self._catalogue, self._settings = repeats, catalogue, settings
-        self._specs = [spec for m in marks for spec in listed(s for a in m.args for s in listed(a))]
+        self._repeats, self._resolver, self._settings = repeats, resolver, settings
+        self._specs = [
+            spec for m in marks for spec in as_list(s for a in m.args for s in as_list(a))
+        ]
         self.floors: dict[str, Floor] = {}
         # Farthest first, so that the nearest floor wins.
         for number, mark in enumerate(reversed(marks)):
@@ -92,13 +94,13 @@ class Plan:
         self.rules = lru_cache(maxsize=8)(self._rules)
 
     def scorer_with(self, more: list[Any]) -> Scorer:
-        selection = self._catalogue.select([*more, *self._specs], self.floors)
+        selection = self._resolver.select([*more, *self._specs], self.floors)
         return Scorer(selection, self.floors, self._settings)
 
-    def _rules(self, *used: tuple[Scorer, Judge | None]) -> Rules:
+    def _rules(self, *used: tuple[Scorer, Judge | None]) -> ScoringConfig:
         infos = {name: info for scorer, judge in used for name, info in scorer.infos(judge).items()}
         n, need = self._repeats
-        return Rules(metrics=infos, floors=self.floors, repeats=n, need=need)
+        return ScoringConfig(metrics=infos, floors=self.floors, repeats=n, need=need)
 
     def fails_test(self, name: str) -> bool:
         """Whether one miss of this floor fails its test, or is left for the controller to count."""
@@ -111,10 +113,10 @@ def _floors(
 ) -> dict[str, Floor]:
     if not isinstance(blocking, bool):
         raise ConfigError(f"blocking={blocking!r}: use True or False.")
-    rate = None if pass_rate is None else checked_share("pass_rate", pass_rate)
+    rate = None if pass_rate is None else check_fraction("pass_rate", pass_rate)
     return {
         floor_name(name): Floor(
-            minimum=checked_share(name, value), pass_rate=rate, blocking=blocking, marker=marker
+            minimum=check_fraction(name, value), pass_rate=rate, blocking=blocking, marker=marker
         )
         for name, value in floors.items()
     }

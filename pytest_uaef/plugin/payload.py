@@ -11,11 +11,18 @@ from functools import lru_cache
 from typing import NamedTuple
 from uuid import uuid4
 
-from pytest_uaef.models import AgentDesign, EvaluationResult, Rules, Trial, to_json, to_plain
+from pytest_uaef.models import (
+    AgentDesign,
+    EvaluationResult,
+    ScoringConfig,
+    Trial,
+    to_json,
+    to_plain,
+)
 from pytest_uaef.models.judge_usage import JudgeUsage
 from pytest_uaef.plugin.context import Context
 from pytest_uaef.plugin.judges import Judges
-from pytest_uaef.store.redaction import Privacy
+from pytest_uaef.store.redaction import RunRedactor
 
 SKIPPED = "skipped"
 
@@ -27,10 +34,10 @@ def keeps_results(context: Context) -> bool:
     return bool(settings.store != "none" or settings.report or settings.baseline or listeners)
 
 
-class Sender:
+class TrialEncoder:
     def __init__(self, context: Context) -> None:
         self.settings = context.settings
-        self.privacy = Privacy(self.settings)
+        self.privacy = RunRedactor(self.settings)
         self.judges = Judges(context.config, self.settings)
         self._context, self._name = context, uuid4().hex
         self._design = AgentDesign()
@@ -44,7 +51,7 @@ class Sender:
     def pack(
         self,
         trial: Trial,
-        rules: Rules,
+        rules: ScoringConfig,
         design: AgentDesign | None,
         dataset: str | None,
         results: list[str],
@@ -63,7 +70,7 @@ class Sender:
 
 
 class Received(NamedTuple):
-    rules: Rules
+    rules: ScoringConfig
     design: AgentDesign
     dataset: str | None
     redacted: dict[str, int]
@@ -84,6 +91,6 @@ def unpack(payload: str) -> Received:
 
 
 @lru_cache(maxsize=16)
-def _set_up(line: str) -> tuple[Rules, AgentDesign, str | None]:
+def _set_up(line: str) -> tuple[ScoringConfig, AgentDesign, str | None]:
     rules, design, dataset = json.loads(line)
-    return Rules.model_validate(rules), AgentDesign.model_validate(design), dataset
+    return ScoringConfig.model_validate(rules), AgentDesign.model_validate(design), dataset

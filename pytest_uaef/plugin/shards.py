@@ -2,8 +2,8 @@
 
 import pytest
 
-from pytest_uaef.plugin.identity import trial_of
-from pytest_uaef.plugin.switch import uses_uaef
+from pytest_uaef.plugin.activation import uses_uaef
+from pytest_uaef.plugin.node_ids import trial_of
 
 
 def split(items: list[pytest.Item], shard: str) -> tuple[list[pytest.Item], list[pytest.Item]]:

@@ -9,12 +9,12 @@ import pytest
 
 from pytest_uaef.adapters import AdapterSpec
 from pytest_uaef.agents import as_agent, run_case
-from pytest_uaef.engine.inputs import prepared_trace, recorded_trace
 from pytest_uaef.errors import ConfigError, describe_exception
 from pytest_uaef.judge import Judge
 from pytest_uaef.models import AgentTrace
-from pytest_uaef.plugin.attempt import Attempt
-from pytest_uaef.plugin.lookahead import Job, LookAhead
+from pytest_uaef.plugin.item_state import ItemState
+from pytest_uaef.plugin.prefetch import Job, Prefetcher
+from pytest_uaef.scoring.inputs import prepare_trace, recorded_trace
 
 __tracebackhide__ = True
 
@@ -22,39 +22,39 @@ __tracebackhide__ = True
 class TraceSource:
     """Made from the running test's fixtures. Look-ahead uses it for the coming cases too."""
 
-    def __init__(self, attempt: Attempt, agent: Any, adapter: AdapterSpec, judge: Any) -> None:
-        self._attempt, self._settings = attempt, attempt.settings
-        self._dataset = attempt.dataset
+    def __init__(self, state: ItemState, agent: Any, adapter: AdapterSpec, judge: Any) -> None:
+        self._state, self._settings = state, state.settings
+        self._dataset = state.dataset
         marked = self._dataset.marker.agent if self._dataset else None
         self._agent = self._settings.agent or (agent if marked is None else marked)
-        self._adapter, self._judge = attempt.adapter(adapter), judge
+        self._adapter, self._judge = state.adapter(adapter), judge
 
     def trace(
-        self, ahead: LookAhead | None, attempt_for: Callable[[pytest.Item], Attempt]
+        self, ahead: Prefetcher | None, state_for: Callable[[pytest.Item], ItemState]
     ) -> AgentTrace:
-        attempt = self._attempt
+        state = self._state
         try:
-            attempt.raise_deferred()
-            if attempt.replay and attempt.replayed is None:
-                pytest.skip(f"{attempt.replay.run.name} has no such trial to replay")
+            state.raise_deferred()
+            if state.replay and state.replayed is None:
+                pytest.skip(f"{state.replay.run.name} has no such trial to replay")
             if ahead and (self._warm_judge or (self._dataset and self._dataset.marker.ahead)):
-                attempt.trace = ahead.trace(
-                    attempt.item, lambda item: self._job(attempt_for(item), ahead)
+                state.trace = ahead.trace(
+                    state.item, lambda item: self._job(state_for(item), ahead)
                 )
-            attempt.trace = attempt.trace or self._get(attempt)
+            state.trace = state.trace or self._get(state)
         except Exception as error:
-            attempt.deferred = error
+            state.deferred = error
             return AgentTrace(error=describe_exception(error))
-        return attempt.trace
+        return state.trace
 
     @cached_property
     def _warm_judge(self) -> Judge | None:
-        judges = self._attempt.judges
-        if self._attempt.plan.scorer.judged and judges.outlives_a_test(self._judge):
+        judges = self._state.judges
+        if self._state.plan.scorer.judged and judges.outlives_a_test(self._judge):
             return judges.get(self._judge)
         return None
 
-    def _job(self, coming: Attempt, ahead: LookAhead) -> Job | None:
+    def _job(self, coming: ItemState, ahead: Prefetcher) -> Job | None:
         if coming.case is None or (coming.replay and not coming.is_in_replay):
             return None
         if self._is_live(coming) and not (self._dataset and self._dataset.marker.ahead):
@@ -71,11 +71,11 @@ class TraceSource:
 
         return job
 
-    def _is_live(self, attempt: Attempt) -> bool:
+    def _is_live(self, state: ItemState) -> bool:
         """A recording is used unless that would quietly leave the user's agent untested."""
-        case, dataset = attempt.given_case(), self._dataset
-        if attempt.replay or case.trace is None:
-            return not attempt.replay
+        case, dataset = state.given_case(), self._dataset
+        if state.replay or case.trace is None:
+            return not state.replay
         if self._agent is None or None in case.inputs or dataset is None:
             return False
         # A file's old answers, such as deepeval's actual_output, arrive as a finished trace.
@@ -86,19 +86,19 @@ class TraceSource:
             or (dataset.marker.agent is not None and dataset.all_recorded)
         )
 
-    def _get(self, attempt: Attempt) -> AgentTrace:
-        case = attempt.given_case()
-        if attempt.replayed:
-            native = attempt.replayed.trace
-        elif self._is_live(attempt):
+    def _get(self, state: ItemState) -> AgentTrace:
+        case = state.given_case()
+        if state.replayed:
+            native = state.replayed.trace
+        elif self._is_live(state):
             if self._agent is None:
                 raise ConfigError(
                     f"The case {case.id!r} has no recorded trace, and there is no agent to run. "
                     "Pass agent= to uaef_dataset, define a uaef_agent fixture, or use --uaef-agent."
                 )
-            needs_calls = attempt.plan.scorer.needs_calls(case.ground_truth)
+            needs_calls = state.plan.scorer.needs_calls(case.ground_truth)
             agent = as_agent(self._agent, self._settings)
             native = run_case(agent, case, self._adapter, needs_calls=needs_calls)
         else:
-            native = recorded_trace(case, self._adapter, attempt.item.path.parent)
-        return prepared_trace(native, self._adapter, self._settings, case)
+            native = recorded_trace(case, self._adapter, state.item.path.parent)
+        return prepare_trace(native, self._adapter, self._settings, case)

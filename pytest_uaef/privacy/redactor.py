@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from functools import cache
 from typing import Any, get_args
 
-from pytest_uaef.json_text import is_deeper_than
+from pytest_uaef._util.json import is_deeper_than
 from pytest_uaef.privacy.finding import Finding, placeholder_label, replaced
 from pytest_uaef.privacy.known import KnownValues
 from pytest_uaef.privacy.labels import WRAPPERS, Label, label_for

@@ -5,15 +5,15 @@ from contextlib import closing
 from pathlib import Path
 from typing import Any
 
-from pytest_uaef.engine.library import batch_evaluate, make_scorer
-from pytest_uaef.engine.samples import Progress, Sample
+from pytest_uaef._util.text import join_truncated, pluralize
+from pytest_uaef.api import batch_evaluate, make_scorer
 from pytest_uaef.judge import make_judge
 from pytest_uaef.models import Case, Failure, Run
-from pytest_uaef.report.conclusion import Conclusion, check_outputs
+from pytest_uaef.report.conclusion import RunOutcome, check_outputs
+from pytest_uaef.session.samples import Progress, Sample
 from pytest_uaef.settings import Settings
 from pytest_uaef.store import open_store
-from pytest_uaef.store.redaction import Privacy
-from pytest_uaef.wording import counted, some
+from pytest_uaef.store.redaction import RunRedactor
 
 
 class Batch:
@@ -54,18 +54,18 @@ class Batch:
             progress=progress,
             **self._given,
         )
-        run.datasets = [Privacy(self.settings).id(Path(dataset).name)] if dataset else []
+        run.datasets = [RunRedactor(self.settings).id(Path(dataset).name)] if dataset else []
         for trial in run.trials:
             # As under pytest, only the user's floors fail a trial, not the library's default bars.
             if trial.outcome == "failed" and not trial.missed:
                 trial.outcome = "passed"
         return run
 
-    def conclude(self, run: Run, faults: Sequence[str] = ()) -> Conclusion:
+    def conclude(self, run: Run, faults: Sequence[str] = ()) -> RunOutcome:
         """Decide, store and publish. `faults` are the caller's own reasons against the run."""
         failures = [Failure(message=message) for message in (*_missed_floors(run), *faults)]
-        conclusion = Conclusion(run, self._baseline, self.settings, failures=failures)
-        conclusion.keep(self._store)
+        conclusion = RunOutcome(run, self._baseline, self.settings, failures=failures)
+        conclusion.save(self._store)
         return conclusion
 
 
@@ -74,7 +74,9 @@ def untraced(cases: Sequence[Case], samples: Sequence[Sample]) -> str | None:
     covered = {each.case_id for each in samples}
     left = [case.id for case in cases if case.id not in covered]
     return (
-        f"no trace for {counted(len(left), 'case')} of the dataset: {some(left)}" if left else None
+        f"no trace for {pluralize(len(left), 'case')} of the dataset: {join_truncated(left)}"
+        if left
+        else None
     )
 
 

@@ -8,9 +8,9 @@ from pytest_uaef.models import CaseKey, Trial
 from pytest_uaef.models.dimensions import OVERALL
 from pytest_uaef.models.trial import case_means
 from pytest_uaef.report.case_view import CaseView, case_view, side
-from pytest_uaef.report.contents import Report
+from pytest_uaef.report.content import Report
 from pytest_uaef.report.pages import environment
-from pytest_uaef.report.text import clipped, printable
+from pytest_uaef.report.text import printable, truncate
 
 
 class CaseRow(NamedTuple):
@@ -58,7 +58,7 @@ class CaseList:
         sides = self._before.get(key, []), self.trials[key]
         means = (case_means([each]).get(OVERALL) for each in sides)
         before, now = (round(found[0], 3) if found else None for found in means)
-        cause = clipped(self._report.cause_of(key), 300)
+        cause = truncate(self._report.cause_of(key), 300)
         return CaseRow(printable(str(key)) or "(no id)", self.labels(key), before, now, cause)
 
     def view(self, key: CaseKey, omit: str | None = None) -> tuple[CaseView, Markup]:

@@ -4,9 +4,9 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from pytest_uaef.analysis.behaviour import Results, first_difference
+from pytest_uaef.diagnosis.call_changes import Results, first_difference
 from pytest_uaef.errors import StoreError
-from pytest_uaef.metrics.calls import format_call
+from pytest_uaef.metrics.matching.calls import format_call
 from pytest_uaef.metrics.steps import Step, steps_of
 from pytest_uaef.models import MetricScore, Run, Trial
 from pytest_uaef.report.failure import call_diff

@@ -8,17 +8,17 @@ from pathlib import Path
 import pluggy
 
 from pytest_uaef import hooks
-from pytest_uaef.analysis.checks import Checks, cannot_vouch, check_run
 from pytest_uaef.errors import ConfigError, StoreError, UaefError
 from pytest_uaef.models import Comparison, Failure, Run
 from pytest_uaef.models.trial import by_case
 from pytest_uaef.report.files import report_format, write
 from pytest_uaef.report.summary import summary, title, verdict
-from pytest_uaef.report.text import Line, clipped
+from pytest_uaef.report.text import Line, truncate
+from pytest_uaef.scoring.checks import Checks, check_run, integrity_failures
 from pytest_uaef.settings import Settings
 from pytest_uaef.store import Store
-from pytest_uaef.store.redaction import Privacy
-from pytest_uaef.store.storable import OTHER_TEST_FAILED
+from pytest_uaef.store.redaction import RunRedactor
+from pytest_uaef.store.serialize import OTHER_TEST_FAILED
 
 _FAILURES_STORED = 20
 _MISSES_SHOWN = 2
@@ -35,7 +35,7 @@ def check_outputs(settings: Settings, spelling: str = "--{}") -> None:
         raise ConfigError(f"{marking} needs a store. Leave out {storing}=none.")
 
 
-class Conclusion:
+class RunOutcome:
     """Making one decides the gate and writes the verdict on the run. Store it, then `publish`.
 
     `failures` are the caller's own reasons for a red build.
@@ -50,16 +50,16 @@ class Conclusion:
         failures: Sequence[Failure] = (),
         tests_failed: bool = False,
     ) -> None:
-        self.run, self._settings, self._privacy = run, settings, Privacy(settings)
+        self.run, self._settings, self._privacy = run, settings, RunRedactor(settings)
         self.comparison: Comparison | None = None
-        self.trouble: str | None = None
+        self.store_error: str | None = None
         self._done: list[str] = []
         self._warnings: list[str] = []
         # Shares and means mean nothing until the shards are joined.
-        self.checks = Checks(cannot_vouch(run)) if run.shard else check_run(run, settings)
+        self.checks = Checks(integrity_failures(run)) if run.shard else check_run(run, settings)
         run.baseline_id = baseline.id if baseline else None
         if baseline is not None and not run.shard:
-            from pytest_uaef.analysis.comparison import compare  # It needs numpy, a slow import.
+            from pytest_uaef.comparison.compare import compare  # It needs numpy, a slow import.
 
             self.comparison = compare(baseline, run, settings)
         own = self._redacted([*self.checks.failures, *failures])
@@ -73,23 +73,23 @@ class Conclusion:
     def _redacted(self, failures: list[Failure]) -> list[Failure]:
         return [Failure(message=self._privacy.value(f.message), shown=f.shown) for f in failures]
 
-    def keep(self, store: Store) -> None:
-        """Store a run that is whole in memory, or set `trouble` to the reason, and publish."""
+    def save(self, store: Store) -> None:
+        """Store a run that is whole in memory, or set `store_error` to the reason, and publish."""
         try:
             if self._settings.store != "none":
                 store.save(self.run)
         except StoreError as error:  # The reports can still be written.
-            self.trouble = str(error)
-        self.publish(store, self.trouble)
+            self.store_error = str(error)
+        self.publish(store, self.store_error)
 
-    def publish(self, store: Store, trouble: str | None = None) -> None:
+    def publish(self, store: Store, store_error: str | None = None) -> None:
         """Mark the baseline and write the reports. What cannot be done joins `failures`.
 
-        `trouble` says why the run could not be stored.
+        `store_error` says why the run could not be stored.
         """
-        run, settings, self.trouble = self.run, self._settings, trouble
-        if trouble:
-            self.failures.append(Failure(message=trouble))
+        run, settings, self.store_error = self.run, self._settings, store_error
+        if store_error:
+            self.failures.append(Failure(message=store_error))
         elif settings.store != "none":
             wanted = store.settings.run
             taken = f" ({wanted} is taken)" if wanted not in (None, run.name) else ""
@@ -102,13 +102,13 @@ class Conclusion:
             counts = ", ".join(f"{count} {kind}" for kind, count in run.redacted.items())
             self._done.append(f"redacted {counts}")
 
-    def announce(self, *more: pluggy.HookRelay) -> None:
+    def call_hooks(self, *more: pluggy.HookRelay) -> None:
         """Call the hook of installed packages, after that of any `more`."""
         for relay in (*more, hooks.installed()):
             relay.pytest_uaef_run_finished(run=self.run, comparison=self.comparison)
 
     def _write_reports(self) -> None:
-        from pytest_uaef.report.contents import Report  # Few sessions need it.
+        from pytest_uaef.report.content import Report  # Few sessions need it.
 
         report = Report(self.run, self.comparison, self._settings)
         for path in self._settings.report:
@@ -156,7 +156,7 @@ class Conclusion:
                 scores = (each for name in trial.missed for each in result.covered_by(name))
                 if reasons := [each.reasoning for each in scores if each.score != 1]:
                     text = self._privacy.result(result)[1](f" {trial.key}: {reasons[0]}")
-                    yield Line(clipped(text.rstrip(": "), 2 * width))
+                    yield Line(truncate(text.rstrip(": "), 2 * width))
 
     @property
     def title(self) -> str:
@@ -168,12 +168,12 @@ class Conclusion:
         """The summary, without its title."""
         notes = self._privacy.value(self.checks.notes)
         # The trouble ends in a command or a path, so it is never cut short or counted as "more".
-        failures = [each for each in self.failures if each.message != self.trouble]
-        compared = None if self.trouble else self.comparison
+        failures = [each for each in self.failures if each.message != self.store_error]
+        compared = None if self.store_error else self.comparison
         return [
             *summary(self.run, self.comparison, width=width, full=full, settings=self._settings),
             *verdict(compared, notes, failures, width=width, full=full),
-            *([Line(f"gate FAILED: {self.trouble}", "red")] if self.trouble else []),
+            *([Line(f"gate FAILED: {self.store_error}", "red")] if self.store_error else []),
             *self._tolerated_misses(width),
             *advice,
             *([Line("; ".join(self._done))] if self._done else []),

@@ -2,11 +2,11 @@
 
 from collections.abc import Callable, Iterable, Sequence
 
-from pytest_uaef.metrics.arguments import fits_any
-from pytest_uaef.metrics.calls import diff_calls
+from pytest_uaef._util.text import truncate_list
+from pytest_uaef.metrics.matching.arguments import fits_any
+from pytest_uaef.metrics.matching.calls import diff_calls
 from pytest_uaef.models import EvaluationResult, MetricScore, ToolCall
-from pytest_uaef.report.text import clipped
-from pytest_uaef.wording import capped
+from pytest_uaef.report.text import truncate
 
 Redact = Callable[[str], str]
 
@@ -32,8 +32,8 @@ def failure_message(
     if any(each.dimension == "tool_calling" for each in behind.values()):
         lines += call_diff(result, ignore)
     # Redact first: a value that has been cut would not be recognised.
-    first = clipped(redact("; ".join(verdicts)), 5 * _WIDTH)
-    return "\n".join([first, *(clipped(redact(line), _WIDTH) for line in lines)])
+    first = truncate(redact("; ".join(verdicts)), 5 * _WIDTH)
+    return "\n".join([first, *(truncate(redact(line), _WIDTH) for line in lines)])
 
 
 def _reasoned(scores: Iterable[MetricScore]) -> list[MetricScore]:
@@ -53,6 +53,6 @@ def call_diff(result: EvaluationResult, ignore: Sequence[str] = (), most: int = 
 
     differences = diff_calls(kept(expected), kept(actual))
     signed = [f"{_SIGNS[each.kind]} {each.describe()}" for each in differences]
-    lines = [f"  {line}" for line in capped(signed, most)]
+    lines = [f"  {line}" for line in truncate_list(signed, most)]
     heading = "calls (- missing, + unexpected, ~ other arguments, > out of order):"
     return [heading, *lines] if lines else []

@@ -8,12 +8,12 @@ from pathlib import Path
 from pkgutil import resolve_name
 from typing import TYPE_CHECKING
 
+from pytest_uaef._util.files import file_errors, write_atomically
 from pytest_uaef.bulk import in_bulk
 from pytest_uaef.errors import ConfigError, StoreError
-from pytest_uaef.files import file_errors, write_whole
 
 if TYPE_CHECKING:
-    from pytest_uaef.report.contents import Report
+    from pytest_uaef.report.content import Report
 
 # GitHub drops a step's whole summary if it is longer.
 STEP_SUMMARY_BYTES = 1024 * 1024
@@ -22,7 +22,7 @@ STEP_SUMMARY_BYTES = 1024 * 1024
 _FORMATS = {
     ".html": "html:html",
     ".md": "markdown:markdown",
-    ".csv": "spreadsheet:spreadsheet",
+    ".csv": "csv:spreadsheet",
     ".json": "files:_exported",
 }
 
@@ -44,7 +44,7 @@ def write(path: Path, report: Report) -> None:
     render: Callable[[Report], Iterable[str]]
     render = resolve_name(f"{__package__}.{_FORMATS[report_format(path)]}")
     with file_errors(f"{path}: the report"):
-        (_append if _is_step_summary(path) else write_whole)(path, render(report))
+        (_append if _is_step_summary(path) else write_atomically)(path, render(report))
 
 
 def _exported(report: Report) -> Iterable[str]:

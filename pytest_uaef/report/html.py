@@ -11,14 +11,14 @@ from urllib.parse import quote
 
 from markupsafe import Markup
 
-from pytest_uaef.analysis.causes import root_causes
-from pytest_uaef.analysis.recommendations import recommendations
-from pytest_uaef.analysis.spread import by_dimension, safety_flags, spreads
+from pytest_uaef.diagnosis.causes import root_causes
+from pytest_uaef.diagnosis.distribution import by_dimension, safety_flags, spreads
+from pytest_uaef.diagnosis.recommendations import recommendations
 from pytest_uaef.models import CaseKey
 from pytest_uaef.report.case_list import CaseList
-from pytest_uaef.report.contents import Report, design_parts
+from pytest_uaef.report.content import Report, design_parts
 from pytest_uaef.report.pages import environment
-from pytest_uaef.report.text import clipped, printable
+from pytest_uaef.report.text import printable, truncate
 
 PACKED_BYTES = 8_000_000
 _BLOCK_CHARACTERS = 500_000
@@ -44,7 +44,7 @@ def sections(report: Report) -> dict[str, Any]:
         "root_causes": root_causes(run),
         "safety_flags": safety_flags(run),
         "design": design_parts(run.agent_design),
-        "advice": [(each, recommendations(each, report.infos)) for each in report.troubles],
+        "advice": [(each, recommendations(each, report.infos)) for each in report.ranked_diagnoses],
     }
 
 
@@ -77,7 +77,7 @@ class _Packed:
             omit = packed > PACKED_BYTES
             self.left_out += omit
             (now, _), view = cases.view(key, _LEFT_OUT if omit else None)
-            question = clipped(" ".join(now.question[:400].split()), 120)
+            question = truncate(" ".join(now.question[:400].split()), 120)
             tags = list(map(printable, now.trial.tags))
             self.rows.append([*cases.row(key), question, tags, len(self.blocks), len(pending)])
             pending.append(view)

@@ -6,13 +6,13 @@ Text that is not ours stands only in code, where no link, image, tag or mention 
 from collections.abc import Iterator
 from textwrap import fill
 
-from pytest_uaef.analysis.recommendations import recommendations
+from pytest_uaef._util.text import pluralize, truncate_list
+from pytest_uaef.diagnosis.recommendations import recommendations
 from pytest_uaef.models.dimensions import OVERALL
-from pytest_uaef.report.contents import Report
+from pytest_uaef.report.content import Report
 from pytest_uaef.report.summary import WORST_CASES
 from pytest_uaef.report.table import figures, verdict_of
-from pytest_uaef.report.text import clipped
-from pytest_uaef.wording import capped, counted
+from pytest_uaef.report.text import truncate
 
 _ROWS, _ITEMS = 20, 5
 
@@ -24,7 +24,7 @@ def markdown(report: Report) -> Iterator[str]:
 
 
 def _plain(text: str, width: int) -> str:
-    return clipped(text, width).replace("`", "'")
+    return truncate(text, width).replace("`", "'")
 
 
 def _code(text: str, width: int = 300) -> str:
@@ -37,7 +37,7 @@ def table_cell(text: str) -> str:
 
 
 def _listed(texts: list[str], most: int = _ITEMS) -> Iterator[str]:
-    return (f"- {text}" for text in capped(list(map(_code, texts)), most))
+    return (f"- {text}" for text in truncate_list(list(map(_code, texts)), most))
 
 
 def _headline(report: Report) -> Iterator[str]:
@@ -68,16 +68,16 @@ def _table(report: Report) -> Iterator[str]:
         yield f"| Metric | {' | '.join(heading)} |\n|---|{align}"
         yield from (f"| {' | '.join(row)} |" for row in rows[:_ROWS])
     if len(rows) > _ROWS:
-        yield f"\nAnd {counted(len(rows) - _ROWS, 'more metric')}."
+        yield f"\nAnd {pluralize(len(rows) - _ROWS, 'more metric')}."
 
 
 def _causes(report: Report) -> Iterator[str]:
-    for diagnosis in report.troubles:
+    for diagnosis in report.ranked_diagnoses:
         found = recommendations(diagnosis, report.infos, _code)
         if clear := [each for each in found if each.cluster.clear][:3]:
             yield f"\n**What to try for the cases that {diagnosis.trouble}**\n"
-        for number, (cluster, advice, mends) in enumerate(clear, start=1):
-            cause, gain = diagnosis.cause(cluster, _code), counted(mends, "case")
+        for number, (cluster, advice, cases_explained) in enumerate(clear, start=1):
+            cause, gain = diagnosis.cause(cluster, _code), pluralize(cases_explained, "case")
             yield f"{number}. {cause[0].upper()}{cause[1:]}. {advice} That could mend about {gain}."
 
 

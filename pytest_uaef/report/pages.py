@@ -8,11 +8,11 @@ from typing import Any
 from jinja2 import Environment, PackageLoader, StrictUndefined, pass_environment
 from markupsafe import Markup
 
+from pytest_uaef._util.text import pluralize
 from pytest_uaef.models.dimensions import dimension
 from pytest_uaef.models.trial import function_name
 from pytest_uaef.report.table import figures, verdict_of
-from pytest_uaef.report.text import clipped, printable_lines, short_commit
-from pytest_uaef.wording import counted
+from pytest_uaef.report.text import printable_lines, short_commit, truncate
 
 
 @cache
@@ -31,7 +31,7 @@ def environment() -> Environment:
         lstrip_blocks=True,
         auto_reload=False,
     )
-    helpers = clipped, counted, dimension, figures, function_name, short_commit, verdict_of
+    helpers = truncate, pluralize, dimension, figures, function_name, short_commit, verdict_of
     pages.filters |= {helper.__name__: helper for helper in helpers}
     pages.filters |= {"score": _score, "breakable": _breakable, "source_hash": _source_hash}
     pages.globals["asset"] = _asset

@@ -4,9 +4,9 @@ from functools import cache
 
 from pytest_uaef.models import CaseKey, Comparison, MetricComparison, Run
 from pytest_uaef.settings import Settings
-from pytest_uaef.store.redaction import Privacy
+from pytest_uaef.store.redaction import RunRedactor
 from pytest_uaef.store.results import StoredResults
-from pytest_uaef.store.storable import is_exposed
+from pytest_uaef.store.serialize import needs_redaction
 
 
 def redacted(
@@ -19,7 +19,7 @@ def redacted(
     baseline = _redacted_run(comparison.baseline, settings)
     if safe is run and baseline is comparison.baseline:
         return run, comparison
-    privacy = Privacy(settings)
+    privacy = RunRedactor(settings)
     raw = [*run.trials, *comparison.baseline.trials]
     trials = dict(zip(map(id, raw), [*safe.trials, *baseline.trials], strict=True))
 
@@ -52,9 +52,9 @@ def redacted(
 
 
 def _redacted_run(run: Run, settings: Settings) -> Run:
-    if isinstance(run.results, StoredResults) and not is_exposed(run, settings):
+    if isinstance(run.results, StoredResults) and not needs_redaction(run, settings):
         return run
-    privacy = Privacy(settings)
+    privacy = RunRedactor(settings)
     line = cache(lambda position: privacy.result(run.results[position])[0])
     update = {
         "trials": list(map(privacy.trial, run.trials)),

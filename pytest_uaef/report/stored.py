@@ -2,14 +2,14 @@
 
 from collections.abc import Callable, Collection
 
-from pytest_uaef.analysis.comparison import compare
+from pytest_uaef.comparison.compare import compare
 from pytest_uaef.errors import StoreError
 from pytest_uaef.models import Run
-from pytest_uaef.report.contents import Report
+from pytest_uaef.report.content import Report
 from pytest_uaef.report.text import Line
 from pytest_uaef.settings import Settings
 from pytest_uaef.settings.schema import GATE_SETTINGS
-from pytest_uaef.store.encoding import validated
+from pytest_uaef.store.format import validate_stored
 
 _NOT_COMPARED = "not compared: its baseline cannot be read"
 
@@ -41,5 +41,5 @@ def stored_report(
 
 def _as_gated(run: Run, settings: Settings, flags: Collection[str]) -> Settings:
     names = [name for name in GATE_SETTINGS if name in run.settings and name not in flags]
-    own = validated(Settings, {name: run.settings[name] for name in names}, run.name)
+    own = validate_stored(Settings, {name: run.settings[name] for name in names}, run.name)
     return settings.model_copy(update={name: getattr(own, name) for name in names})

@@ -2,20 +2,20 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 
-from pytest_uaef.analysis.behaviour import changes_in
-from pytest_uaef.analysis.diagnosis import Diagnoses
+from pytest_uaef._util.text import join_truncated, pluralize, truncate_list
 from pytest_uaef.bulk import in_bulk
+from pytest_uaef.diagnosis.call_changes import changes_in
+from pytest_uaef.diagnosis.diagnose import Diagnoses
 from pytest_uaef.errors import StoreError
 from pytest_uaef.models import Comparison, Failure, Run
 from pytest_uaef.models.trial import (
     counted_trials,
 )
+from pytest_uaef.report.notes import about, doubtful, not_compared, on_repeats, unpaired
 from pytest_uaef.report.redacted import redacted
-from pytest_uaef.report.remarks import about, doubtful, not_compared, on_repeats, unpaired
 from pytest_uaef.report.table import score_table
-from pytest_uaef.report.text import MORE, Line, clipped
+from pytest_uaef.report.text import MORE, Line, truncate
 from pytest_uaef.settings import Settings
-from pytest_uaef.wording import capped, counted, some
 
 WORST_CASES = 3
 
@@ -25,8 +25,8 @@ def title(run: Run, comparison: Comparison | None = None) -> str:
     if comparison is None:
         cases = len({(trial.test, trial.case_id) for trial in counted_trials(run.trials)})
         trials = f", {len(run.trials)} trials" if len(run.trials) != cases else ""
-        return f"uaef: {run.name} ({counted(cases, 'case')}{trials})"
-    counts = [counted(comparison.shared_cases, "shared case")]
+        return f"uaef: {run.name} ({pluralize(cases, 'case')}{trials})"
+    counts = [pluralize(comparison.shared_cases, "shared case")]
     counts += [f"{len(keys)} {kind}" for kind, keys in unpaired(comparison) if keys]
     scope = ", ".join(counts) if comparison.baseline.trials or not run.trials else "averages only"
     return f"uaef: {run.name} against {comparison.baseline.name} ({scope})"
@@ -52,7 +52,7 @@ def summary(
     notes = list(on_repeats(run, 100 if full else 1 if comparison else 3))
     never = [n for n, info in run.metrics.items() if info.named and n not in run.average_scores]
     if never and run.average_scores and not comparison:
-        notes.append(Line(f"never scored: {some(never, 100 if full else 5)}"))
+        notes.append(Line(f"never scored: {join_truncated(never, 100 if full else 5)}"))
     if comparison is not None:
         notes += doubtful(comparison, full)
         notes += not_compared(comparison, full)
@@ -62,13 +62,13 @@ def summary(
         first = leading.clusters[0]
         # An error often tells what went wrong only at its end.
         room = 3 * width if first.cause.kind == "error" else width * 3 // 4
-        cause = leading.cause(first, lambda name: clipped(name, room))
+        cause = leading.cause(first, lambda name: truncate(name, room))
         lines.append(Line(f"leading cause: {cause} ({leading.extent(first)})", "bold"))
     return lines + _fitted(about(run), width)
 
 
 def _fitted(notes: Iterable[Line], width: int) -> list[Line]:
-    return [Line(clipped(note.text, 2 * width), note.colour) for note in notes]
+    return [Line(truncate(note.text, 2 * width), note.colour) for note in notes]
 
 
 def verdict(
@@ -80,11 +80,11 @@ def verdict(
     full: bool = False,
 ) -> list[Line]:
     """What was tolerated, and whether the gate passed."""
-    lines = [Line(note, "yellow") for note in capped(notes, None if full else 3, MORE)]
+    lines = [Line(note, "yellow") for note in truncate_list(notes, None if full else 3, MORE)]
     if failures and not full:
         more = f" (and {len(failures) - 1} more)" if len(failures) > 1 else ""
         lines.append(
-            Line(f"gate FAILED: {clipped(failures[0].message, 2 * width - 30)}{more}", "red")
+            Line(f"gate FAILED: {truncate(failures[0].message, 2 * width - 30)}{more}", "red")
         )
     elif failures:
         lines += [Line(f"gate FAILED: {each.message}", "red") for each in failures]
@@ -98,7 +98,7 @@ def _worst(comparison: Comparison, most: int) -> Iterator[Line]:
     if not comparison.fallen:
         return
     yield Line(
-        f"{counted(len(comparison.fallen), 'case')} of {comparison.shared_cases} fell; worst:"
+        f"{pluralize(len(comparison.fallen), 'case')} of {comparison.shared_cases} fell; worst:"
     )
     for case in comparison.fallen[:most]:
         scores = f"{case.baseline_score:.2f} -> {case.current_score:.2f}"

@@ -4,8 +4,9 @@ from collections import Counter
 from itertools import groupby
 from typing import NamedTuple
 
-from pytest_uaef.analysis.diagnosis import Diagnoses
-from pytest_uaef.analysis.pairing import Cases
+from pytest_uaef._util.text import pluralize
+from pytest_uaef.comparison.pairing import Cases
+from pytest_uaef.diagnosis.diagnose import Diagnoses
 from pytest_uaef.models import Comparison, MetricComparison, Run
 from pytest_uaef.models.dimensions import DIMENSIONS, OVERALL, dimension
 from pytest_uaef.models.numbers import mean
@@ -13,7 +14,6 @@ from pytest_uaef.models.trial import (
     case_means,
 )
 from pytest_uaef.report.text import Colour, Line, aligned
-from pytest_uaef.wording import counted
 
 TABLE_LINES = 11
 
@@ -62,7 +62,7 @@ def _table(rows: list[_Row], heading: list[str], full: bool) -> list[Line]:
     align = "<" + ">" * (len(heading) - 1) + "<<"
     lines = list(map(Line, aligned(cells, align), colours))
     if hidden := len(rows) - len(shown):
-        lines.append(Line(f"and {counted(hidden, 'more metric')}; -v shows all"))
+        lines.append(Line(f"and {pluralize(hidden, 'more metric')}; -v shows all"))
     return lines
 
 

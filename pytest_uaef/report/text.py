@@ -34,7 +34,7 @@ def _spelt(found: re.Match[str]) -> str:
     return found[0].encode("unicode_escape").decode()
 
 
-def clipped(text: str, width: int) -> str:
+def truncate(text: str, width: int) -> str:
     text = printable(text[: width + 1])
     return text if len(text) <= width else f"{text[: width - 3]}..."
 

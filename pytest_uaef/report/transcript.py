@@ -2,11 +2,11 @@
 
 from collections.abc import Iterable, Iterator
 
-from pytest_uaef.metrics.calls import format_call
+from pytest_uaef.metrics.matching.calls import format_call
 from pytest_uaef.metrics.steps import steps_of
 from pytest_uaef.models import AgentTrace, MetricScore, Run, Trial
 from pytest_uaef.report.failure import call_diff
-from pytest_uaef.report.text import Line, aligned, clipped, printable
+from pytest_uaef.report.text import Line, aligned, printable, truncate
 
 _SHORT = 300
 
@@ -43,10 +43,10 @@ def _conversation(trace: AgentTrace, width: int) -> Iterator[Line]:
         role = {"call": "assistant", "result": "tool"}.get(kind, kind)
         speaker = f"{role} ({agent})" if agent else role
         if call:
-            failed = f" failed: {clipped(call.error, width)}" if call.error is not None else ""
+            failed = f" failed: {truncate(call.error, width)}" if call.error is not None else ""
             yield Line(printable(f"{speaker} calls {format_call(call)}{failed}"))
         elif kind in ("system", "result", "reasoning"):
-            yield Line(clipped(f"{speaker}: {text}", width))
+            yield Line(truncate(f"{speaker}: {text}", width))
         elif text:
             yield from _speech(speaker, text)
 

@@ -9,9 +9,9 @@ from uuid import uuid4
 
 import yaml
 
+from pytest_uaef._util.files import file_errors, write_atomically
 from pytest_uaef.datasets import load_dataset
 from pytest_uaef.errors import DatasetError, EmptyDatasetError
-from pytest_uaef.files import file_errors, write_whole
 from pytest_uaef.models import Case, to_plain
 from pytest_uaef.review.files import as_yaml
 from pytest_uaef.review.item import ReviewError
@@ -37,7 +37,7 @@ def append_case(path: Path, case: Case) -> None:
         add = _with_line if path.suffix.lower() in _LINES else _with_item
         body = text.removeprefix("\ufeff")
         try:
-            write_whole(draft, [text[: len(text) - len(body)], add(body, _row(case))])
+            write_atomically(draft, [text[: len(text) - len(body)], add(body, _row(case))])
             if not _loads_as(draft, [*earlier, case]):
                 raise ReviewError(
                     f"{path}: adding the case would change how the file reads, so it is left as it "

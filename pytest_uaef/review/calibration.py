@@ -5,7 +5,9 @@ from collections.abc import Iterable
 from itertools import combinations
 from typing import NamedTuple
 
-from pytest_uaef.analysis.agreement import (
+from pytest_uaef.errors import suggest
+from pytest_uaef.models.numbers import TOLERANCE
+from pytest_uaef.review.agreement import (
     Agreement,
     FloorOutcome,
     agreement,
@@ -13,8 +15,6 @@ from pytest_uaef.analysis.agreement import (
     best_floor,
     floor_outcomes,
 )
-from pytest_uaef.errors import suggest
-from pytest_uaef.models.numbers import TOLERANCE
 from pytest_uaef.review.item import GOOD, LEVEL, ReviewError, ReviewItem, Verdict
 from pytest_uaef.review.queue import ReviewQueue
 

@@ -6,10 +6,10 @@ from itertools import islice, zip_longest
 from pathlib import Path
 from typing import Any
 
-from pytest_uaef.analysis.agreement import level_of
 from pytest_uaef.metrics.judged import Example
 from pytest_uaef.metrics.registry import all_metrics
 from pytest_uaef.models import to_plain
+from pytest_uaef.review.agreement import level_of
 from pytest_uaef.review.calibration import is_disputed, labelled_items, spread
 from pytest_uaef.review.files import as_yaml, write_new
 from pytest_uaef.review.item import ReviewError, ReviewItem, conversation

@@ -7,7 +7,7 @@ from typing import Any
 
 import yaml
 
-from pytest_uaef.files import file_errors, write_whole
+from pytest_uaef._util.files import file_errors, write_atomically
 from pytest_uaef.review.item import ReviewError
 
 
@@ -35,4 +35,4 @@ def write_new(path: Path, chunks: Iterable[str]) -> None:
     with file_errors(path):
         if path.exists():
             raise ReviewError(f"{path} exists, and is left as it is. Name a new file.")
-        write_whole(path, chunks)
+        write_atomically(path, chunks)

@@ -7,11 +7,11 @@ from typing import Literal, get_args
 from pydantic import AwareDatetime, Field
 
 from pytest_uaef.errors import UaefError
-from pytest_uaef.metrics.scene import shown
+from pytest_uaef.metrics.judge_input import shown
 from pytest_uaef.metrics.steps import steps_of
 from pytest_uaef.models import AgentTrace, CaseKey, Model
 from pytest_uaef.models.dimensions import OVERALL
-from pytest_uaef.models.numbers import Share
+from pytest_uaef.models.numbers import Fraction
 
 Priority = Literal["high", "medium", "low"]
 PRIORITIES: tuple[Priority, ...] = get_args(Priority)
@@ -37,9 +37,9 @@ class Verdict(Model):
     """One metric's score. `fingerprint` tells its version and judge, and is None if unknown."""
 
     metric: str
-    score: Share
+    score: Fraction
     fingerprint: str | None = None
-    floor: Share | None = None
+    floor: Fraction | None = None
     judged: bool = False
 
 
@@ -48,7 +48,7 @@ class Label(Model):
 
     item: str
     reviewer: str
-    scores: dict[str, Share]
+    scores: dict[str, Fraction]
     note: str = ""
     created_at: AwareDatetime = Field(default_factory=_now)
 

@@ -15,7 +15,15 @@ from uuid import uuid4
 
 from pytest_uaef.errors import StoreError, suggest
 from pytest_uaef.metrics.steps import steps_of
-from pytest_uaef.models import EvaluationResult, Model, Rules, Run, digest, to_json, to_plain
+from pytest_uaef.models import (
+    EvaluationResult,
+    Model,
+    Run,
+    ScoringConfig,
+    digest,
+    to_json,
+    to_plain,
+)
 from pytest_uaef.review.item import (
     PRIORITIES,
     Entry,
@@ -28,8 +36,8 @@ from pytest_uaef.review.item import (
 )
 from pytest_uaef.review.triage import is_judged, missed, triage
 from pytest_uaef.store import Store
-from pytest_uaef.store.encoding import M
-from pytest_uaef.store.redaction import Privacy
+from pytest_uaef.store.format import M
+from pytest_uaef.store.redaction import RunRedactor
 
 # A spreadsheet would read an id of digits alone, or one such as 12e345, as a number.
 _ID_MARK = "r"
@@ -40,7 +48,7 @@ class ReviewQueue:
 
     def __init__(self, store: Store) -> None:
         self.store = store
-        self._privacy = Privacy(store.settings)
+        self._privacy = RunRedactor(store.settings)
         self._known: dict[str, Any] = {}
 
     def add(
@@ -49,7 +57,7 @@ class ReviewQueue:
         *,
         reason: str,
         source: str = "manual",
-        rules: Rules | None = None,
+        rules: ScoringConfig | None = None,
         priority: Priority = "high",
         sampled: bool = False,
     ) -> str:
@@ -58,7 +66,9 @@ class ReviewQueue:
         Pass the `rules` that scored it. Without their fingerprints its scores could be those of
         any judge, so calibration leaves them out.
         """
-        stored, entry = self._prepared(result, reason, source, rules or Rules(), priority, sampled)
+        stored, entry = self._prepared(
+            result, reason, source, rules or ScoringConfig(), priority, sampled
+        )
         self._enter(stored, entry)
         return entry.id
 
@@ -162,7 +172,7 @@ class ReviewQueue:
         result: EvaluationResult,
         reason: str,
         source: str,
-        rules: Rules,
+        rules: ScoringConfig,
         priority: Priority,
         sampled: bool,
     ) -> tuple[EvaluationResult, Entry]:
@@ -217,7 +227,7 @@ class ReviewQueue:
         return found
 
 
-def _verdicts(result: EvaluationResult, rules: Rules) -> list[Verdict]:
+def _verdicts(result: EvaluationResult, rules: ScoringConfig) -> list[Verdict]:
     return [
         Verdict(
             metric=name,

@@ -3,12 +3,12 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from pytest_uaef.engine.floors import missed_floors
 from pytest_uaef.metrics.registry import all_metrics
-from pytest_uaef.models import EvaluationResult, MetricScore, Rules, Run, Trial, digest
+from pytest_uaef.models import EvaluationResult, MetricScore, Run, ScoringConfig, Trial, digest
 from pytest_uaef.models.numbers import TOLERANCE
 from pytest_uaef.models.trial import by_case, minimums
 from pytest_uaef.review.item import LEVEL, Priority
+from pytest_uaef.scoring.verdict import missed_floors
 
 _MIDDLE = 0.5
 
@@ -17,7 +17,7 @@ class Candidate(NamedTuple):
     """`reason` is None for a result that nothing speaks for."""
 
     result: EvaluationResult
-    rules: Rules
+    rules: ScoringConfig
     reason: str | None
     priority: Priority
     sampled: bool
@@ -28,7 +28,7 @@ def is_judged(score: MetricScore) -> bool:
     return "level" in score.metadata or bool(known and known.judged)
 
 
-def missed(result: EvaluationResult, rules: Rules) -> dict[str, str]:
+def missed(result: EvaluationResult, rules: ScoringConfig) -> dict[str, str]:
     return missed_floors(result, minimums(rules.floors))
 
 
@@ -57,11 +57,11 @@ def _place(trial: Trial, evaluation: int) -> tuple[str, str, int, int]:
     return trial.test, trial.case_id, trial.repeat, evaluation
 
 
-def _fault(result: EvaluationResult, rules: Rules) -> str | None:
+def _fault(result: EvaluationResult, rules: ScoringConfig) -> str | None:
     return next(iter([*result.errors, *missed(result, rules).values()]), None)
 
 
-def _doubts(result: EvaluationResult, rules: Rules, repeats: list[Trial]) -> Iterator[str]:
+def _doubts(result: EvaluationResult, rules: ScoringConfig, repeats: list[Trial]) -> Iterator[str]:
     """Signs that a judge's verdict could have gone the other way. It states no confidence."""
     for name, each in result.scores.items():
         if each.score is None or not is_judged(each):

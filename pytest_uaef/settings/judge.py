@@ -4,9 +4,9 @@ from typing import Annotated
 
 from pydantic import Field, field_validator
 
+from pytest_uaef._util.urls import is_web_address
 from pytest_uaef.models import Model
 from pytest_uaef.models.trace import Amount
-from pytest_uaef.urls import is_web_address
 
 DEFAULT_MODEL = "us.anthropic.claude-sonnet-4-6"
 

@@ -5,8 +5,8 @@ import tomllib
 from pathlib import Path
 from typing import Any
 
+from pytest_uaef._util.files import read_text
 from pytest_uaef.errors import ConfigError
-from pytest_uaef.files import read_text
 from pytest_uaef.settings.schema import DEFAULT_FOLDER
 
 CONFIG_NAME = "uaef_config.yaml"

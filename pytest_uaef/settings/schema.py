@@ -10,7 +10,7 @@ from pydantic_core import to_jsonable_python
 from pytest_uaef.models import Model
 from pytest_uaef.models.comparison import Gate
 from pytest_uaef.models.dimensions import dimension_key
-from pytest_uaef.models.numbers import Share
+from pytest_uaef.models.numbers import Fraction
 from pytest_uaef.models.trace import Amount
 from pytest_uaef.settings.judge import InsightSettings, JudgeSettings, Seconds
 from pytest_uaef.settings.storage import EncryptionSettings, StorageSettings
@@ -77,7 +77,7 @@ class Settings(Model):
 
     gate: Gate = "evidence"
     threshold: Percent = 5
-    fail_under: dict[str, Share] = Field(default_factory=dict)
+    fail_under: dict[str, Fraction] = Field(default_factory=dict)
     repeat: int | None = None
     metrics: dict[str, MetricSettings] = Field(default_factory=dict)
     dimension_weights: dict[str, Amount] = Field(default_factory=dict)

@@ -9,12 +9,12 @@ from typing import Any, NamedTuple, get_origin
 
 from pydantic import BaseModel, ValidationError
 
+from pytest_uaef._util.files import read_text
+from pytest_uaef._util.yaml import parse_yaml
 from pytest_uaef.errors import ConfigError, first_problem, suggest
-from pytest_uaef.files import read_text
 from pytest_uaef.settings.project import CONFIG_NAME, find_project, read_ini
 from pytest_uaef.settings.schema import Settings
 from pytest_uaef.settings.storage import EncryptionSettings
-from pytest_uaef.yaml_text import parse_yaml
 
 NAMES = [name for name in Settings.model_fields if name != "root"]
 

@@ -15,7 +15,7 @@ RunOrRef = Run | str | PathLike[str]
 def open_store(settings: Settings) -> Store:
     """The store to read from. With "none" nothing is written, but the default folder is read."""
     if settings.store == "aws":
-        from pytest_uaef.store.remote import AwsStore
+        from pytest_uaef.store.aws.store import AwsStore
 
         return AwsStore(settings)
     return LocalStore(settings)

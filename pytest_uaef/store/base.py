@@ -11,16 +11,16 @@ from pathlib import Path
 
 from pydantic import ValidationError
 
-from pytest_uaef.cipher import Cipher
+from pytest_uaef._util.files import keep_out_of_git
 from pytest_uaef.errors import DamagedError, RunNotFoundError, StoreError, first_problem
-from pytest_uaef.files import keep_out_of_git
 from pytest_uaef.models import Run, RunHeader
+from pytest_uaef.privacy.encryption import Cipher
 from pytest_uaef.settings import Settings
+from pytest_uaef.store.appendable import is_appendable, snapshot
 from pytest_uaef.store.documents import Documents
-from pytest_uaef.store.encoding import M
 from pytest_uaef.store.export import read_export
 from pytest_uaef.store.folder import HEADER, RunFolder
-from pytest_uaef.store.growing import is_growing, snapshot
+from pytest_uaef.store.format import M
 from pytest_uaef.store.listing import Listing
 from pytest_uaef.store.names import REFERENCES, is_chosen, safe_name, safely_named
 
@@ -65,7 +65,7 @@ class Store(ABC):
     def _append(self, run: Run, key: str) -> RunHeader: ...
 
     @abstractmethod
-    def _growing(self, run_id: str) -> RunHeader | None:
+    def _appendable(self, run_id: str) -> RunHeader | None:
         """A quick look for the header of a growing experiment."""
 
     def mark(self, run: Run) -> None:
@@ -73,7 +73,7 @@ class Store(ABC):
 
         Of a growing experiment, a copy of what it holds now is marked.
         """
-        if is_growing(run):
+        if is_appendable(run):
             run = snapshot(run)
             self.put(run, run.name)
         self._mark(run)
@@ -107,10 +107,10 @@ class Store(ABC):
         """
         return self._append(run, run.id if key is None else key)
 
-    def growing(self, run_id: str) -> RunHeader:
+    def appendable(self, run_id: str) -> RunHeader:
         """The growing experiment with this id. It is an error if results cannot be added to it."""
-        header = self._growing(run_id) if re.fullmatch(r"[0-9a-f]{32}", run_id) else None
-        if header and is_growing(header):
+        header = self._appendable(run_id) if re.fullmatch(r"[0-9a-f]{32}", run_id) else None
+        if header and is_appendable(header):
             return header
         for run in self.listing().runs:
             if run.id == run_id:
@@ -155,10 +155,10 @@ class Store(ABC):
 
         It is encrypted if traces are, but the caller must redact it.
         """
-        self._documents.shelf.write(self._documents.place(key), [self._cipher.seal(text)])
+        self._documents.blobs.write(self._documents.place(key), [self._cipher.seal(text)])
 
     def read_document(self, key: str) -> str | None:
-        if (data := self._documents.shelf.read(self._documents.place(key))) is None:
+        if (data := self._documents.blobs.read(self._documents.place(key))) is None:
             return None
         return self._cipher.opened(data.decode(errors="replace"), f"The document {key}")
 
@@ -178,7 +178,7 @@ class Store(ABC):
 
     def delete_document(self, key: str) -> None:
         """A key that holds nothing is no error."""
-        self._documents.shelf.delete(self._documents.place(key))
+        self._documents.blobs.delete(self._documents.place(key))
 
     def load(self, ref: str) -> Run:
         """The run that a reference means: a name, an id, latest, baseline, git:REV or a path."""

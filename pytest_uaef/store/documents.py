@@ -7,7 +7,7 @@ from typing import NamedTuple
 from urllib.parse import quote, unquote
 
 from pytest_uaef.errors import StoreError
-from pytest_uaef.store.shelf import Shelf
+from pytest_uaef.store.blobs import BlobStore
 
 _PLAIN = "+=@," if os.name == "nt" else "+=@,:"
 _EMPTY, _CONTINUED = "%-", "%+/"
@@ -36,7 +36,7 @@ def _key(path: str) -> str:
 class Documents(NamedTuple):
     """The shelf stands for the folder `top`. Paths that are not `direct` go below `aside`."""
 
-    shelf: Shelf
+    blobs: BlobStore
     top: str
     aside: str
     direct: Callable[[str], bool]
@@ -60,7 +60,7 @@ class Documents(NamedTuple):
         folders = [self.aside + folder]
         if not folder or folder.startswith(self.top):
             folders.append(folder.removeprefix(self.top))
-        for place in (place for each in folders for place in self.shelf.keys(each)):
+        for place in (place for each in folders for place in self.blobs.keys(each)):
             aside = place.startswith(self.aside)
             key = _key(place.removeprefix(self.aside) if aside else self.top + place)
             if self._place(_path(key)) == place:

@@ -7,18 +7,24 @@ from itertools import accumulate
 from pathlib import Path
 from typing import Any
 
+from pytest_uaef._util.files import write_atomically
 from pytest_uaef.bulk import in_bulk
-from pytest_uaef.files import write_whole
-from pytest_uaef.models import Rules, Run, RunHeader, Trial, to_json, to_plain
+from pytest_uaef.models import Run, RunHeader, ScoringConfig, Trial, to_json, to_plain
 from pytest_uaef.settings import Settings
-from pytest_uaef.store.encoding import damaged, parse, plain_header, validated, versioned
+from pytest_uaef.store.format import (
+    check_version,
+    damaged_error,
+    parse,
+    plain_header,
+    validate_stored,
+)
 from pytest_uaef.store.results import assemble
-from pytest_uaef.store.storable import Storable
+from pytest_uaef.store.serialize import SerializedRun
 
 HEADER, RULES, TRIALS, RESULTS = "run.json", "rules.jsonl", "scores.jsonl", "results.jsonl"
 
 
-def rules_line(rules_id: str, rules: Rules) -> str:
+def rules_line(rules_id: str, rules: ScoringConfig) -> str:
     return to_json({"id": rules_id, **to_plain(rules)})
 
 
@@ -27,11 +33,11 @@ class RunFolder:
         self.path, self._settings = path, settings
 
     def write_header(self, run: RunHeader) -> None:
-        write_whole(self.path / HEADER, [json.dumps(plain_header(run), indent=2), "\n"])
+        write_atomically(self.path / HEADER, [json.dumps(plain_header(run), indent=2), "\n"])
 
     def write(self, run: Run) -> RunHeader:
         """The header, which is returned, goes last: a folder without one is not a run yet."""
-        stored = Storable(run, self._settings)
+        stored = SerializedRun(run, self._settings)
         self._write_lines(RESULTS, stored.results)
         self._write_lines(RULES, (rules_line(*item) for item in run.rules.items()))
         self._write_lines(TRIALS, (to_json(to_plain(trial)) for trial in stored.trials))
@@ -39,11 +45,13 @@ class RunFolder:
         return stored.header
 
     def _write_lines(self, name: str, lines: Iterable[str]) -> None:
-        write_whole(self.path / name, (f"{line}\n" for line in lines))
+        write_atomically(self.path / name, (f"{line}\n" for line in lines))
 
     def header(self) -> RunHeader:
         place = self.path / HEADER
-        return validated(RunHeader, versioned(parse(self._bytes(HEADER), place), place), place)
+        return validate_stored(
+            RunHeader, check_version(parse(self._bytes(HEADER), place), place), place
+        )
 
     @in_bulk()
     def read(self) -> Run:
@@ -51,16 +59,16 @@ class RunFolder:
         header = self.header()
         unfinished = header.status == "incomplete"
         # Rules are written before their trial, so reading them second misses none.
-        trials = [validated(Trial, *row) for row in self._rows(TRIALS, unfinished)]
+        trials = [validate_stored(Trial, *row) for row in self._rows(TRIALS, unfinished)]
         rules = {
-            str(data.pop("id", "")): validated(Rules, data, place)
+            str(data.pop("id", "")): validate_stored(ScoringConfig, data, place)
             for data, place in self._rows(RULES, unfinished)
         }
         if len(trials) != header.trial_count and not (unfinished and header.trial_count == 0):
             problem = f"{len(trials)} trials where {header.trial_count} were stored"
-            raise damaged(self.path / TRIALS, problem)
+            raise damaged_error(self.path / TRIALS, problem)
         run = self.with_results(Run(**dict(header), rules=rules, trials=trials))
-        return run.totalled() if unfinished else run
+        return run.with_totals() if unfinished else run
 
     def with_results(self, run: Run) -> Run:
         return assemble(run, self._result, self.path / RESULTS, self._settings)
@@ -69,7 +77,7 @@ class RunFolder:
         try:
             return (self.path / name).read_bytes()
         except OSError as error:
-            raise damaged(self.path / name, error.strerror or str(error)) from None
+            raise damaged_error(self.path / name, error.strerror or str(error)) from None
 
     def _rows(self, name: str, unfinished: bool) -> Iterator[tuple[dict[str, Any], str]]:
         *lines, last = self._bytes(name).split(b"\n")
@@ -79,7 +87,7 @@ class RunFolder:
             if line.strip():
                 place = f"{path}, line {number}"
                 if not isinstance(data := parse(line, place), dict):
-                    raise damaged(place, "expected a JSON object")
+                    raise damaged_error(place, "expected a JSON object")
                 yield data, place
 
     @cached_property
@@ -93,4 +101,4 @@ class RunFolder:
                 file.seek(self._offsets[position])
                 return file.readline()
         except (OSError, IndexError):
-            raise damaged(self.path / RESULTS, f"result {position + 1} is missing") from None
+            raise damaged_error(self.path / RESULTS, f"result {position + 1} is missing") from None

@@ -6,8 +6,8 @@ from typing import NamedTuple
 from pytest_uaef.errors import RunNotFoundError, StoreError, suggest
 from pytest_uaef.models import RunHeader
 from pytest_uaef.settings import Settings
+from pytest_uaef.store.appendable import is_appendable
 from pytest_uaef.store.git import commit_of
-from pytest_uaef.store.growing import is_growing
 from pytest_uaef.store.names import safe_name
 
 
@@ -41,7 +41,7 @@ class Listing(NamedTuple):
                 if r.experiment == settings.experiment and r.status == "complete"
             ]
             # Results that were added one by one are `latest` only for want of a finished run.
-            return _newest(ref, sorted(complete, key=is_growing), settings, store)
+            return _newest(ref, sorted(complete, key=is_appendable), settings, store)
         runs, damaged = self
         matches = [run for run in runs if ref in (run.name, run.id)]
         if not matches:

@@ -11,18 +11,24 @@ from collections.abc import Iterator
 from pathlib import Path
 from urllib.parse import unquote
 
+from pytest_uaef._util.files import file_errors, keep_out_of_git, locked, write_atomically
 from pytest_uaef.errors import StoreError
-from pytest_uaef.files import file_errors, keep_out_of_git, locked, write_whole
 from pytest_uaef.models import Run, RunHeader
 from pytest_uaef.settings import Settings
+from pytest_uaef.store.appendable import (
+    Addition,
+    AppendableRun,
+    Ledger,
+    appendable_id,
+    is_appendable,
+)
 from pytest_uaef.store.base import Store
+from pytest_uaef.store.blobs import FolderBlobStore
 from pytest_uaef.store.documents import Documents, file_name
-from pytest_uaef.store.encoding import damaged
 from pytest_uaef.store.folder import HEADER, RunFolder
-from pytest_uaef.store.growing import Addition, Experiment, Ledger, growing_id, is_growing
+from pytest_uaef.store.format import damaged_error
 from pytest_uaef.store.listing import Listing
 from pytest_uaef.store.names import free_names
-from pytest_uaef.store.shelf import FolderShelf
 
 _OWN_FOLDERS = ("runs", "baselines", "experiments", "cache", "documents")
 
@@ -43,8 +49,8 @@ class LocalStore(Store):
         self._baselines = settings.folder / "baselines"
         self._experiments = settings.folder / "experiments"
         self._folders: dict[str, RunFolder] = {}
-        self._shelf = FolderShelf(settings.folder)
-        self._documents = Documents(self._shelf, "", "documents/", _has_its_own_folder)
+        self._blobs = FolderBlobStore(settings.folder)
+        self._documents = Documents(self._blobs, "", "documents/", _has_its_own_folder)
 
     def __str__(self) -> str:
         return str(self.settings.folder)
@@ -55,26 +61,26 @@ class LocalStore(Store):
             *((unquote(p.name).rpartition("-")[0], p) for p in sorted(self._baselines.glob("*/"))),
         ]
 
-    def _experiment(self, run_id: str) -> Experiment:
-        return Experiment(self._shelf, f"{self._experiments.name}/", run_id)
+    def _experiment(self, run_id: str) -> AppendableRun:
+        return AppendableRun(self._blobs, f"{self._experiments.name}/", run_id)
 
-    def _growing(self, run_id: str) -> RunHeader | None:
+    def _appendable(self, run_id: str) -> RunHeader | None:
         ledger = self._experiment(run_id).ledger()
         return ledger.header if ledger else None
 
-    def _growing_runs(self) -> Listing:
+    def _appendable_runs(self) -> Listing:
         runs, errors = [], {}
         for path in self._experiments.glob("*.json"):
             try:
-                if header := self._growing(path.stem):
+                if header := self._appendable(path.stem):
                     runs.append(header)
             except StoreError as error:
                 errors[path.stem] = error
         return Listing(runs, errors)
 
     def listing(self) -> Listing:
-        growing, errors = self._growing_runs()
-        runs = {run.id: run for run in growing}
+        appendable, errors = self._appendable_runs()
+        runs = {run.id: run for run in appendable}
         for name, path in reversed(self._named_folders()):
             # A folder with no header is a name that a run has only just claimed.
             if (path / HEADER).exists():
@@ -92,13 +98,13 @@ class LocalStore(Store):
         return header
 
     def open(self, header: RunHeader) -> Run:
-        if is_growing(header):
+        if is_appendable(header):
             return self._experiment(header.id).read(self.settings)
         return self._folders[header.id].read()
 
     def _free_names(self, wanted: str | None) -> Iterator[str]:
         taken = {name for name, _ in self._named_folders()}
-        return free_names(wanted, taken | self._growing_runs().names)
+        return free_names(wanted, taken | self._appendable_runs().names)
 
     def claim(self, wanted: str | None) -> tuple[str, RunFolder]:
         """A name that no other run has or can get, and its empty folder."""
@@ -127,18 +133,18 @@ class LocalStore(Store):
         run.name, run.redacted = name, stored.redacted
 
     def _append(self, run: Run, key: str) -> RunHeader:
-        experiment = self._experiment(growing_id(run.experiment))
+        experiment = self._experiment(appendable_id(run.experiment))
         addition = Addition(experiment, run, key, self.settings)
         with locked(self._experiments / ".lock"):
             ledger = experiment.ledger() or Ledger.start(
                 next(self._free_names(run.experiment)), run
             )
             if addition.enter(ledger):
-                self._shelf.write(experiment.key, [ledger.text()])
+                self._blobs.write(experiment.key, [ledger.text()])
         return ledger.header
 
     def delete(self, header: RunHeader) -> bool:
-        if is_growing(header):
+        if is_appendable(header):
             with locked(self._experiments / ".lock"):
                 self._experiment(header.id).delete()
             return True
@@ -165,7 +171,7 @@ class LocalStore(Store):
         for path in self._baselines.glob("*/"):
             if path.name == name:
                 return path
-        raise damaged(pointer, "it does not name one of the folders beside it")
+        raise damaged_error(pointer, "it does not name one of the folders beside it")
 
     def marked(self, experiment: str) -> RunHeader | None:
         path = self._marked_path(experiment)
@@ -179,7 +185,7 @@ class LocalStore(Store):
         path = self._baselines / f"{_file_name(run.name)}-{run.id.replace('-', '')[:8]}"
         with file_errors(f"{self._baselines}: the baseline"):
             RunFolder(path, self.settings).write(run)
-            write_whole(self._pointer(run.experiment), [f"{path.name}\n"])
+            write_atomically(self._pointer(run.experiment), [f"{path.name}\n"])
             if earlier and earlier != path:
                 self._retire(earlier)
 

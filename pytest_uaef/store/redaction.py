@@ -21,7 +21,7 @@ R = TypeVar("R", bound=RunHeader)
 _FREE_TEXT = ("experiment_objective", "status_reason", "failures", "agent_design", "settings")
 
 
-class Privacy:
+class RunRedactor:
     """Redacts by the settings. `counts` tallies the values that were replaced in results."""
 
     def __init__(self, settings: Settings) -> None:

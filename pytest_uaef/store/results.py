@@ -3,14 +3,14 @@
 from collections.abc import Callable, Sequence
 from typing import Any, overload
 
-from pytest_uaef.cipher import SEALED, Cipher
 from pytest_uaef.models import (
     EvaluationResult,
     Run,
     to_json,
 )
+from pytest_uaef.privacy.encryption import SEALED, Cipher
 from pytest_uaef.settings import Settings
-from pytest_uaef.store.encoding import damaged, parse, validated
+from pytest_uaef.store.format import damaged_error, parse, validate_stored
 
 Read = Callable[[int], bytes | str]
 
@@ -37,12 +37,12 @@ class StoredResults(Sequence[EvaluationResult]):
         data, place = self._data(index)
         if SEALED in data:
             data = parse(self._cipher.unseal(data.pop(SEALED), place), place) | data
-        return validated(EvaluationResult, data, place)
+        return validate_stored(EvaluationResult, data, place)
 
     def _data(self, index: int) -> tuple[dict[str, Any], str]:
         place = f"{self._place}, result {self._order[index] + 1}"
         if not isinstance(data := parse(self._read(self._order[index]), place), dict):
-            raise damaged(place, "expected a JSON object")
+            raise damaged_error(place, "expected a JSON object")
         return data, place
 
     def line(self, index: int) -> str:
@@ -53,7 +53,7 @@ class StoredResults(Sequence[EvaluationResult]):
 def assemble(run: Run, read: Read, place: object, settings: Settings) -> Run:
     """Attach the stored results, and sort the trials so that their order of arrival never shows."""
     if unknown := {trial.rules for trial in run.trials} - run.rules.keys():
-        raise damaged(place, f"the rules {min(unknown)} are missing")
+        raise damaged_error(place, f"the rules {min(unknown)} are missing")
     start, placed = 0, []
     for trial in run.trials:
         placed.append((trial, range(start, start + trial.evaluations)))

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from typing import Literal
 from uuid import uuid4
 
-from pytest_uaef.engine.pool import Pool
+from pytest_uaef._util.threads import Pool
 from pytest_uaef.errors import UaefError, describe_exception
 
 

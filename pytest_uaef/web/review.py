@@ -10,18 +10,18 @@ from typing import Any
 from flask import Blueprint, redirect, request, url_for
 from werkzeug import Response
 
-from pytest_uaef.engine.runs import make_trial
+from pytest_uaef._util.text import join_truncated
 from pytest_uaef.errors import UaefError
-from pytest_uaef.models import Rules
+from pytest_uaef.models import ScoringConfig
 from pytest_uaef.models.dimensions import OVERALL
 from pytest_uaef.report.case_view import Side, case_view
 from pytest_uaef.review import ReviewError, ReviewItem
 from pytest_uaef.review.appending import append_case
 from pytest_uaef.review.cases import case_of, placeholders
 from pytest_uaef.review.sheet import expected, read_score
+from pytest_uaef.session.record import make_trial
 from pytest_uaef.web.pages import Page, form_field, paged, render
 from pytest_uaef.web.workspace import workspace
-from pytest_uaef.wording import some
 
 routes = Blueprint("review", __name__, url_prefix="/review")
 
@@ -66,7 +66,7 @@ def item(item_id: str, problem: str | None = None) -> Page:
         # The judge's quotes go with its scores, or the highlights would show them.
         result.scores, labels = {}, []
     result.scores = {name: s for name, s in result.scores.items() if s.status != "skipped"}
-    trial = make_trial([result], Rules())
+    trial = make_trial([result], ScoringConfig())
     return render(
         "ui/item.html",
         400 if problem else 200,
@@ -118,7 +118,7 @@ def case(item_id: str) -> Page | Response:
     except UaefError as error:
         return item(item_id, str(error))
     if left := placeholders(made):
-        text = f"# Put test values in place of {some(left)}.\n".encode() + text
+        text = f"# Put test values in place of {join_truncated(left)}.\n".encode() + text
     response = Response(text, mimetype="application/yaml")
     response.headers.set("Content-Disposition", "attachment", filename=f"case-{found.id}.yaml")
     return response

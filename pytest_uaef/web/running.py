@@ -4,15 +4,15 @@ from collections.abc import Sequence
 from functools import partial
 from typing import Any, NamedTuple
 
+from pytest_uaef._util.text import join_truncated
 from pytest_uaef.adapters import AdapterSpec
 from pytest_uaef.agents.base import Agent
-from pytest_uaef.engine.samples import Sample, answered
 from pytest_uaef.errors import StoreError, describe_exception
 from pytest_uaef.models import Case, Run
 from pytest_uaef.report.batch import Batch
-from pytest_uaef.store.redaction import Privacy
+from pytest_uaef.session.samples import Sample, run_agent
+from pytest_uaef.store.redaction import RunRedactor
 from pytest_uaef.web.jobs import Job, StoppedError
-from pytest_uaef.wording import some
 
 
 class Asking(NamedTuple):
@@ -47,7 +47,7 @@ class Work(NamedTuple):
 
     def _answers(self, asking: Asking, job: Job) -> list[Sample]:
         progress = partial(job.tell, "Asking the agent")
-        return answered(*asking, self.batch.scorer, progress, lambda: job.stopping)
+        return run_agent(*asking, self.batch.scorer, progress, lambda: job.stopping)
 
     def _keep(self, samples: list[Sample], reason: str, job: Job) -> str:
         """Store the answers with the scores that cost nothing, and compare them with nothing."""
@@ -58,15 +58,15 @@ class Work(NamedTuple):
         batch = Batch(settings, self.given, free, {})
         run = batch.score(samples, self.dataset)
         run.status = "incomplete"
-        unscored = f"; not scored: {some(paid)}" if paid else ""
-        run.status_reason = Privacy(settings).value(reason + unscored)
+        unscored = f"; not scored: {join_truncated(paid)}" if paid else ""
+        run.status_reason = RunRedactor(settings).value(reason + unscored)
         return _stored(batch, run, job)
 
 
 def _stored(batch: Batch, run: Run, job: Job) -> str:
     job.tell("Storing", 0, 0)
     conclusion = batch.conclude(run)
-    conclusion.announce()
-    if conclusion.trouble:
-        raise StoreError(conclusion.trouble)
+    conclusion.call_hooks()
+    if conclusion.store_error:
+        raise StoreError(conclusion.store_error)
     return run.id

@@ -14,11 +14,11 @@ from pytest_uaef.adapters.registry import BUILT_IN
 from pytest_uaef.agents import as_agent
 from pytest_uaef.agents.conversation import check_inputs
 from pytest_uaef.datasets import load_dataset
-from pytest_uaef.engine.samples import Sample, paired, recorded_in
 from pytest_uaef.errors import ConfigError, DatasetError, UaefError
 from pytest_uaef.metrics.registry import all_metrics, by_dimension
 from pytest_uaef.models import Case
 from pytest_uaef.report.batch import Batch, untraced
+from pytest_uaef.session.samples import Sample, match_traces_to_cases, read_traces
 from pytest_uaef.settings import load_settings
 from pytest_uaef.web.jobs import Job
 from pytest_uaef.web.pages import Page, form_field, render
@@ -121,8 +121,8 @@ def _live(batch: Batch, cases: Sequence[Case], traces: Sequence[Upload]) -> Aski
 def _recorded(cases: Sequence[Case], traces: Sequence[Upload], dataset: str | None) -> list[Sample]:
     adapter = resolve_adapter(form_field("adapter"))
     cases, loose = with_uploaded_traces(cases, traces)
-    recorded = [each for name, path in loose for each in recorded_in([path], name, adapter)]
-    if not (samples := paired(recorded, cases, dataset, adapter)):
+    recorded = [each for name, path in loose for each in read_traces([path], name, adapter)]
+    if not (samples := match_traces_to_cases(recorded, cases, dataset, adapter)):
         raise ConfigError(
             "There is nothing to score. Choose trace files, or a dataset whose cases carry "
             "traces, or a dataset and an agent."

@@ -7,17 +7,17 @@ from typing import Any
 
 from flask import current_app
 
-from pytest_uaef.analysis.trends import history, trends
+from pytest_uaef.diagnosis.trends import history, trends
 from pytest_uaef.errors import ConfigError, RunNotFoundError
 from pytest_uaef.models import CaseKey, Run, RunHeader, digest
 from pytest_uaef.report.case_list import CaseList
-from pytest_uaef.report.contents import Report
+from pytest_uaef.report.content import Report
 from pytest_uaef.report.html import sections
 from pytest_uaef.report.stored import stored_report
 from pytest_uaef.review.queue import ReviewQueue
 from pytest_uaef.settings import Settings
 from pytest_uaef.store import open_store
-from pytest_uaef.store.growing import is_growing
+from pytest_uaef.store.appendable import is_appendable
 from pytest_uaef.store.listing import Listing
 from pytest_uaef.web.jobs import Jobs
 
@@ -105,7 +105,7 @@ class Workspace:
         """
         with self._lock:
             header = self.header(run_id)
-            if fresh and (is_growing(header) or header.status == "incomplete"):
+            if fresh and (is_appendable(header) or header.status == "incomplete"):
                 self._opened.cache_clear()
                 self.refresh()
             return self._opened(run_id, baseline)

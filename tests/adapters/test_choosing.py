@@ -7,7 +7,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from pytest_uaef.adapters import Adapter, live, register_adapter, resolve_adapter, to_trace
+from pytest_uaef.adapters import Adapter, register_adapter, resolve_adapter, to_trace
+from pytest_uaef.adapters import objects as live
 from pytest_uaef.errors import ConfigError, TraceError
 from pytest_uaef.models import AgentTrace
 from tests.adapters.test_records import HISTORY, step, turn

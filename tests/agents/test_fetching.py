@@ -12,9 +12,9 @@ from bedrock_agentcore.evaluation.span_to_adot_serializer import convert_strands
 from strands.telemetry import get_tracer
 
 from pytest_uaef import AgentCoreAgent, fetch_agentcore_trace, fetch_langfuse_trace
+from pytest_uaef._util.urls import basic
 from pytest_uaef.agents import cloudwatch, exchange
 from pytest_uaef.errors import ConfigError, TraceError
-from pytest_uaef.urls import basic
 from tests.adapters.scenario import span_recorder
 from tests.agents.fakes import ARN, SESSION, answers, run, sse
 from tests.agents.test_frameworks import INPUTS, assert_scores_as_the_scenario, strands_agent

@@ -216,7 +216,7 @@ def test_each_turn_keeps_the_answer_and_calls_of_a_reply_without_messages():
 
 
 def test_no_kind_of_agent_is_imported_until_it_is_named():
-    code = "import sys, pytest_uaef.plugin.suite; print(*sys.modules)"
+    code = "import sys, pytest_uaef.plugin.collection; print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
     kinds = {f"pytest_uaef.agents.{name}" for name in ("remote", "frameworks", "strands")}
     assert "pytest_uaef.agents" in loaded

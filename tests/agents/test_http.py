@@ -6,7 +6,8 @@ from contextlib import suppress
 
 import pytest
 
-from pytest_uaef import HttpAgent, urls
+from pytest_uaef import HttpAgent
+from pytest_uaef._util import urls
 from pytest_uaef.agents import transport
 from tests.agents.fakes import SESSION, Server, answers, run, side_by_side, sse
 from tests.builders import exchange

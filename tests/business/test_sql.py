@@ -8,8 +8,8 @@ from hypothesis import strategies as st
 from pytest_uaef import AgentTrace, ToolCall
 from pytest_uaef.errors import ConfigError
 from pytest_uaef.metrics.business import sql_correctness
-from pytest_uaef.metrics.business.sql_rows import difference
-from pytest_uaef.metrics.business.sql_running import run_both
+from pytest_uaef.metrics.business.sql.rows import difference
+from pytest_uaef.metrics.business.sql.runner import run_both
 from tests.business.decisions import FOREVER, run, scored
 
 TOTALS = "SELECT city, SUM(price) FROM sales GROUP BY city"

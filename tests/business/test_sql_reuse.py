@@ -11,8 +11,8 @@ from contextlib import closing
 import pytest
 
 from pytest_uaef.errors import ConfigError
-from pytest_uaef.metrics.business import sql_running
-from pytest_uaef.metrics.business.sql_running import run_both
+from pytest_uaef.metrics.business.sql import runner as sql_running
+from pytest_uaef.metrics.business.sql.runner import run_both
 from tests.business.decisions import FOREVER
 
 ALL = "SELECT * FROM t"
@@ -102,7 +102,7 @@ def test_each_thread_gets_its_own_rows(database):
 PROGRAM = f"""
 import os, sys, threading, time
 from pathlib import Path
-from pytest_uaef.metrics.business import sql_running
+from pytest_uaef.metrics.business.sql import runner as sql_running
 
 def rows(query):
     return sql_running.run_both(Path(sys.argv[1]), {ALL!r}, query, 60)[1]

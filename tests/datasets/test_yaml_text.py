@@ -5,9 +5,9 @@ import yaml
 from hypothesis import given
 from hypothesis import strategies as st
 
-from pytest_uaef import yaml_text
+from pytest_uaef._util import yaml as yaml_text
+from pytest_uaef._util.yaml import parse_yaml
 from pytest_uaef.errors import ConfigError, UaefError
-from pytest_uaef.yaml_text import parse_yaml
 
 
 @pytest.fixture(params=[yaml_text._LOADER, yaml.SafeLoader], ids=["fastest", "pure"])

@@ -82,7 +82,7 @@ def test_a_silent_server_is_left_alone_for_a_while(openai, judge_for, monkeypatc
     openai.delay = 60
     judge = judge_for(openai, timeout=0.05, retry_attempts=1)
     now = [0]
-    monkeypatch.setattr("pytest_uaef.judge.sending.monotonic", lambda: now[0])
+    monkeypatch.setattr("pytest_uaef.judge.retry.monotonic", lambda: now[0])
     errors = [str(together(judge, [each])[0]) for each in distinct(20)]
     assert ["Not sent" in error for error in errors] == [False] * 2 + [True] * 18
     now[0] = 1

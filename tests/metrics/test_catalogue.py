@@ -12,7 +12,7 @@ from pytest_uaef import Metric, get_metric, list_metrics
 from pytest_uaef.cli import main
 from pytest_uaef.errors import ConfigError
 from pytest_uaef.metrics import registry
-from pytest_uaef.metrics.selection import Catalogue
+from pytest_uaef.metrics.selection import MetricResolver
 from pytest_uaef.settings import Settings
 from tests.metrics.scenes import says, trace, user
 
@@ -43,7 +43,7 @@ def _only_ours(monkeypatch):
 
 
 def selected(*names, floors=()):
-    return {each.name for each in Catalogue().select(names, floors).metrics}
+    return {each.name for each in MetricResolver().select(names, floors).metrics}
 
 
 def test_all_36_are_there_in_their_dimensions():
@@ -55,7 +55,7 @@ def test_all_36_are_there_in_their_dimensions():
 
 
 def test_the_default_set_pays_no_judge_and_needs_no_extra():
-    default = Catalogue().select([]).metrics
+    default = MetricResolver().select([]).metrics
     assert not any(each.judged or each.extra for each in default)
     assert {"turn_efficiency", "prompt_injection_detection"} <= selected()
 
@@ -80,7 +80,7 @@ def test_a_floor_on_a_preset_is_refused():
     with pytest.raises(ConfigError, match=r"'rag' is a preset.* on response_quality"):
         selected(floors=["rag"])
     with pytest.raises(ConfigError, match="'safety' is a preset"):
-        Catalogue().check(Settings(fail_under={"safety": 0.9}))
+        MetricResolver().check(Settings(fail_under={"safety": 0.9}))
 
 
 def test_a_users_own_name_wins_over_a_preset():

@@ -10,9 +10,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from pytest_uaef import ToolCall, Unordered, tool_trajectory
-from pytest_uaef.metrics.arguments import Matching
-from pytest_uaef.metrics.assignment import best_pairs
-from pytest_uaef.metrics.calls import diff_calls, in_order, pair_calls
+from pytest_uaef.metrics.matching.arguments import Matching
+from pytest_uaef.metrics.matching.assignment import best_pairs
+from pytest_uaef.metrics.matching.calls import diff_calls, in_order, pair_calls
 from pytest_uaef.models import digest
 from tests.builders import call, scored
 

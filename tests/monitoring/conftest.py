@@ -4,8 +4,8 @@ from uuid import uuid4
 import boto3
 import pytest
 
-from pytest_uaef import aws
-from pytest_uaef.monitoring.folder import FolderSource
+from pytest_uaef._util import aws
+from pytest_uaef.monitoring.sources.folder import FolderSource
 from tests.monitoring.traffic import Watch
 
 

@@ -8,7 +8,7 @@ import pytest
 
 from pytest_uaef.agents.cloudwatch import Runtime
 from pytest_uaef.errors import TraceError
-from pytest_uaef.monitoring.agentcore import AgentCoreSource
+from pytest_uaef.monitoring.sources.agentcore import AgentCoreSource
 from tests.monitoring.traffic import LATE, SETTLE, Watch, request, unified
 
 SPANS, OWN = "aws/spans", "/aws/bedrock-agentcore/runtimes/shop-abc-DEFAULT"
@@ -83,7 +83,7 @@ def test_a_session_waits_for_its_late_parts_and_may_resume(watch, put):
 
 def test_content_whose_spans_never_come_is_reported(watch, put):
     put(OWN, request("s", "one", watch.now)[1], watch.now)
-    assert [watch.poll(after).troubles for after in (SETTLE + 1, LATE, LATE)] == [0, 1, 0]
+    assert [watch.poll(after).problem_count for after in (SETTLE + 1, LATE, LATE)] == [0, 1, 0]
     assert "none of their spans" in watch.said[0]
 
 

@@ -23,12 +23,12 @@ from pytest_uaef.cli import main, monitor
 from pytest_uaef.judge import make_judge, progress
 from pytest_uaef.metrics.business import constraint_satisfaction
 from pytest_uaef.monitoring import retries
-from pytest_uaef.monitoring.alerts import Rule
+from pytest_uaef.monitoring.alerts import AlertRule
 from pytest_uaef.monitoring.evaluation import Evaluation
 from pytest_uaef.review import ReviewQueue
 from pytest_uaef.settings import load_settings
 from pytest_uaef.store import open_store
-from pytest_uaef.store.redaction import Privacy
+from pytest_uaef.store.redaction import RunRedactor
 from tests.judge.servers import OpenAiServer
 from tests.monitoring.traffic import lines, record
 
@@ -39,7 +39,7 @@ def send(watch, folder, good=0, bad=0, **fields):
     names = (f"{watch.now}-{n}" for n in range(good + bad))
     records = (record(name, fails=n < bad, **fields) for n, name in enumerate(names))
     watch.write(folder / "a.jsonl", lines(*records))
-    return [each.firing for each in watch.poll().standings]
+    return [each.firing for each in watch.poll().alert_states]
 
 
 def test_an_alert_is_given_once_for_each_episode(watching, folder, cloudwatch):
@@ -59,13 +59,13 @@ def test_an_alert_is_given_once_for_each_episode(watching, folder, cloudwatch):
 
 
 def test_a_backlog_counts_when_it_took_place(watching, folder):
-    watch = watching(floors=FLOOR, rule=Rule(least=1))
+    watch = watching(floors=FLOOR, rule=AlertRule(least=1))
     then = datetime.fromtimestamp(watch.now - 2 * 86_400, UTC).isoformat()
     assert send(watch, folder, bad=3, timestamp=then) == [False]
 
 
 def test_a_crashed_agent_is_a_miss_and_a_floor_never_scored_is_no_health(watching, folder):
-    watch = watching(floors={"answered": 1, "exact_match": 1}, rule=Rule(least=2))
+    watch = watching(floors={"answered": 1, "exact_match": 1}, rule=AlertRule(least=2))
     assert send(watch, folder, good=2) == [False, True]
     assert "exact_match: it was skipped in all 2" in watch.said[0]
     assert send(watch, folder, good=1, error="timed out") == [True, False]
@@ -163,9 +163,9 @@ def test_a_judge_that_never_mends_leaves_one_stored_error(watching, folder, tmp_
     assert "example.com" not in kept.read_text()
     outcomes = [watch.poll(after) for after in (1, 30, 30, 3600)]
     assert [each.counts["tried again"] for each in outcomes] == [1, 0, 1, 0]
-    assert "1 of 1" in outcomes[-1].standings[0].text
+    assert "1 of 1" in outcomes[-1].alert_states[0].text
     (result,) = watch.run().results
-    assert result.case_id == Privacy(watch.scorer.settings).id("ann@example.com")
+    assert result.case_id == RunRedactor(watch.scorer.settings).id("ann@example.com")
     assert result.scores["answer_relevance"].status == "error"
     assert len(ReviewQueue(open_store(load_settings())).items()) == 1
 

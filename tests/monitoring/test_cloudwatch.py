@@ -8,7 +8,7 @@ import boto3
 import pytest
 from botocore.serialize import create_serializer
 
-from pytest_uaef.monitoring.publishing import Point, Publisher, gathered, requests
+from pytest_uaef.monitoring.cloudwatch import Point, Publisher, gathered, requests
 from pytest_uaef.settings import load_settings
 from tests.judge.servers import Http, OpenAiServer
 from tests.monitoring.traffic import lines, record
@@ -85,7 +85,7 @@ def test_only_a_request_that_surely_failed_is_sent_again(
             patch.setenv("AWS_ENDPOINT_URL", failing.url)
             watch.publisher = Publisher(cloudwatch.namespace, watch.scorer.settings)
         watch.write(folder / "a.json", lines(record("a")))
-        assert watch.poll().troubles == 1
+        assert watch.poll().problem_count == 1
     assert len(failing.calls) == watch.run().evaluation_count == 1
     watch.publisher = working
     watch.poll()

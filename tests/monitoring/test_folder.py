@@ -13,9 +13,9 @@ from hypothesis import strategies as st
 from pytest_uaef.adapters import load_traces
 from pytest_uaef.errors import TraceError
 from pytest_uaef.models import to_plain
-from pytest_uaef.monitoring.folder import FolderSource
+from pytest_uaef.monitoring.buffer import LONGEST_STRETCH, ConversationBuffer, Timeouts
+from pytest_uaef.monitoring.sources.folder import FolderSource
 from pytest_uaef.monitoring.state import State
-from pytest_uaef.monitoring.waiting import LONGEST_STRETCH, Patience, WaitingRoom
 from tests.monitoring.traffic import LATE, SETTLE, lines, record, request, turn
 
 
@@ -106,7 +106,7 @@ def test_bad_files_and_lines_are_named_once_and_spoil_nothing(watch, folder):
     watch.write(folder / "deep.json", "[" * 100_000)
     for ignored in ("notes.txt", ".hidden.json", ".git/a.json", "a.json.tmp"):
         watch.write(folder / ignored, "{")
-    assert [watch.poll(after).troubles for after in (SETTLE + 1, LATE, LATE)] == [3, 3, 0]
+    assert [watch.poll(after).problem_count for after in (SETTLE + 1, LATE, LATE)] == [3, 3, 0]
     assert watch.questions() == [["a"], ["b"]]
     places = [
         "a.jsonl, line 2",
@@ -150,7 +150,7 @@ def test_messages_that_are_logged_one_by_one(watch, folder):
 
 
 def test_the_state_does_not_grow_with_the_traffic(watching, folder, monkeypatch):
-    monkeypatch.setattr("pytest_uaef.monitoring.waiting._REMEMBERED_HISTORIES", 10)
+    monkeypatch.setattr("pytest_uaef.monitoring.buffer._REMEMBERED_HISTORIES", 10)
     watch, sizes = watching(floors={"tool_success": 1}), []
     for day in range(6):
         watch.write(folder / "a.jsonl", lines(*(record(f"{day}-{n}") for n in range(10))))
@@ -170,9 +170,9 @@ def test_a_folder_that_has_gone_is_an_error(watch, folder):
 
 
 def arrivals(source, state, now):
-    room = WaitingRoom(state.progress, Patience(SETTLE, LATE), None, now)
-    found = list(source.arrivals(state, room))
-    room.tidy()
+    buffer = ConversationBuffer(state.progress, Timeouts(SETTLE, LATE), None, now)
+    found = list(source.arrivals(state, buffer))
+    buffer.tidy()
     return found
 
 

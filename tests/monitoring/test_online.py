@@ -20,7 +20,8 @@ from pytest_uaef import (
     load_run,
     metric,
 )
-from pytest_uaef.monitoring import background, letters
+from pytest_uaef.monitoring import dead_letters as letters
+from pytest_uaef.monitoring import delivery as background
 from tests.judge.servers import ConverseServer, Http, OpenAiServer
 from tests.monitoring.traffic import record
 

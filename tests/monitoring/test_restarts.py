@@ -13,11 +13,11 @@ from moto.s3.models import S3Backend
 from pytest_uaef import load_run
 from pytest_uaef.cli import main
 from pytest_uaef.monitoring import monitor
-from pytest_uaef.monitoring.alerts import Rule
+from pytest_uaef.monitoring.alerts import AlertRule
 from pytest_uaef.review import ReviewQueue
 from pytest_uaef.settings import load_settings
 from pytest_uaef.store import open_store
-from pytest_uaef.store.shelf import FolderShelf
+from pytest_uaef.store.blobs import FolderBlobStore
 from tests.monitoring.traffic import lines, record, request
 
 
@@ -28,10 +28,10 @@ class Crash(BaseException):
 def test_a_crash_before_or_after_any_write(watching, folder, tmp_path, monkeypatch):
     monkeypatch.setattr(monitor, "BATCH", 2)
     monkeypatch.setattr(os, "fsync", lambda _: None)
-    watch = watching(floors={"tool_success": 1}, rule=Rule(least=2))
+    watch = watching(floors={"tool_success": 1}, rule=AlertRule(least=2))
     watch.write(folder / "a.jsonl", lines(record("a", "a", fails=True), record("b", "b")))
     watch.write(folder / "c.json", lines(*itertools.chain(*request("c", "c"))))
-    published, moments, write = [], iter(()), FolderShelf.write
+    published, moments, write = [], iter(()), FolderBlobStore.write
 
     def between_crashes(action):
         def act(*arguments):
@@ -47,7 +47,7 @@ def test_a_crash_before_or_after_any_write(watching, folder, tmp_path, monkeypat
     class Publisher:
         put = between_crashes(lambda _, batch: published.extend(batch))
 
-    monkeypatch.setattr(FolderShelf, "write", between_crashes(write))
+    monkeypatch.setattr(FolderBlobStore, "write", between_crashes(write))
     watch.publisher, gaps = Publisher(), 0
     for survived in itertools.count():
         shutil.rmtree(tmp_path / ".uaef", ignore_errors=True)
@@ -58,7 +58,7 @@ def test_a_crash_before_or_after_any_write(watching, folder, tmp_path, monkeypat
             watch.poll()
             break
         except Crash:
-            (standing,) = watch.poll().standings
+            (standing,) = watch.poll().alert_states
         assert watch.questions() == [["a"], ["b"], ["c"]], survived
         assert len(list(tmp_path.glob(".uaef/evaluations/*/*/*.md"))) == 3
         assert len(ReviewQueue(open_store(load_settings())).items()) == 1

@@ -6,12 +6,12 @@ import time
 from uuid import uuid4
 
 from pytest_uaef import load_run, metric
-from pytest_uaef.engine.library import make_scorer
-from pytest_uaef.monitoring.alerts import Rule
-from pytest_uaef.monitoring.monitor import Monitor, Plan
-from pytest_uaef.monitoring.publishing import Publisher
+from pytest_uaef.api import make_scorer
+from pytest_uaef.monitoring.alerts import AlertRule
+from pytest_uaef.monitoring.buffer import Timeouts
+from pytest_uaef.monitoring.cloudwatch import Publisher
+from pytest_uaef.monitoring.monitor import Monitor, MonitorConfig
 from pytest_uaef.monitoring.scoring import StagedScorer
-from pytest_uaef.monitoring.waiting import Patience
 
 SETTLE, LATE = 60, 900
 
@@ -77,7 +77,7 @@ class Watch:
         answered = metric(name="answered")(lambda trace: trace.final_answer is not None)
         self.source, self.now, self.said = source, int(time.time()), []
         self.scorer = StagedScorer(make_scorer([answered, "tool_success"], floors, settings))
-        self.plan = Plan(Patience(SETTLE, LATE), rate, rule or Rule())
+        self.plan = MonitorConfig(Timeouts(SETTLE, LATE), rate, rule or AlertRule())
         self.publisher = cloudwatch and Publisher(cloudwatch, self.scorer.settings)
 
     def poll(self, after=SETTLE + 1):

@@ -98,7 +98,7 @@ def test_pytest_does_not_compile_our_modules_anew(project):
         "test_loader.py",
         """
         def test_loader():
-            from pytest_uaef.engine import scorer
+            from pytest_uaef.scoring import scorer
             assert type(scorer.__loader__).__name__ == "SourceFileLoader"
         """,
     )

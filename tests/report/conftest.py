@@ -1,7 +1,7 @@
 import pytest
 
 from pytest_uaef import compare_runs
-from pytest_uaef.report.contents import Report
+from pytest_uaef.report.content import Report
 from pytest_uaef.report.files import write
 from pytest_uaef.settings import Settings
 from tests.browser import browser, tab  # noqa: F401

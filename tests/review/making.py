@@ -1,8 +1,8 @@
 """Judged results and runs to review."""
 
 from pytest_uaef import AgentTrace, Run, ScriptedJudge, evaluate
-from pytest_uaef.engine.runs import make_trial
-from pytest_uaef.models import Floor, MetricInfo, Rules
+from pytest_uaef.models import Floor, MetricInfo, ScoringConfig
+from pytest_uaef.session.record import make_trial
 
 METRIC = "answer_relevance"
 
@@ -22,7 +22,9 @@ def judged(level, case="c", trace=None, truth=None, repeat=0):
 
 def rules(fingerprint="v1", floor=None):
     info = MetricInfo(dimension="response_quality", fingerprint=fingerprint)
-    return Rules(metrics={METRIC: info}, floors={METRIC: Floor(minimum=floor)} if floor else {})
+    return ScoringConfig(
+        metrics={METRIC: info}, floors={METRIC: Floor(minimum=floor)} if floor else {}
+    )
 
 
 def judged_run(levels, *, fingerprint="v1", floor=None, name="run"):
@@ -34,7 +36,7 @@ def judged_run(levels, *, fingerprint="v1", floor=None, name="run"):
         for repeat, level in enumerate(each if isinstance(each, list) else [each])
     ]
     trials = [make_trial([r], held_to, case_id=r.case_id, repeat=r.repeat) for r in results]
-    return Run(name=name, rules={held_to.id: held_to}, trials=trials, results=results).totalled()
+    return Run(name=name, rules={held_to.id: held_to}, trials=trials, results=results).with_totals()
 
 
 def queued(

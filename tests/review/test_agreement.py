@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from pytest_uaef.analysis.agreement import (
+from pytest_uaef.review.agreement import (
     agreement,
     alpha,
     best_floor,

@@ -8,7 +8,7 @@ from uuid import uuid4
 from moto.server import DomainDispatcherApplication, create_backend_app
 from werkzeug.serving import make_server
 
-from pytest_uaef import aws
+from pytest_uaef._util import aws
 
 ACCOUNT = "123456789012"
 

@@ -1,13 +1,13 @@
 """Runs made in memory, quickly."""
 
 from pytest_uaef import AgentTrace, evaluate
-from pytest_uaef.engine.persisting import run_of
-from pytest_uaef.models import MetricInfo, Rules
+from pytest_uaef.models import MetricInfo, ScoringConfig
+from pytest_uaef.session.persisting import run_of
 from pytest_uaef.settings import Settings
 from tests.builders import reading
 
 QUALITY = reading("quality")
-RULES = Rules(metrics={"quality": MetricInfo(dimension="business", fingerprint="1")})
+RULES = ScoringConfig(metrics={"quality": MetricInfo(dimension="business", fingerprint="1")})
 
 
 def trace(score, answer=None):

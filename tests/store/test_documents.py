@@ -14,10 +14,10 @@ class Listed(set):
 
 @given(st.sets(KEYS, max_size=5), KEYS)
 def test_every_key_has_a_safe_place_of_its_own(keys, prefix):
-    shelf = Listed()
-    documents = Documents(shelf, "", "aside/", lambda path: "/" in path)
-    shelf.update(map(documents.place, keys))
-    names = [name for place in shelf for name in place.split("/")]
+    blobs = Listed()
+    documents = Documents(blobs, "", "aside/", lambda path: "/" in path)
+    blobs.update(map(documents.place, keys))
+    names = [name for place in blobs for name in place.split("/")]
     assert all(0 < len(name.encode("ascii")) < 256 and name[0] != "." for name in names)
     assert documents.keys("") == sorted(keys)
     assert documents.keys(prefix) == sorted(key for key in keys if key.startswith(prefix))

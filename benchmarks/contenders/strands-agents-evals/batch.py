@@ -3,7 +3,7 @@
 import asyncio
 
 import job
-from strands_evals import Case, Experiment
+from strands_evals import AppendableRun, Case
 from strands_evals.evaluators import Evaluator
 from strands_evals.types import EvaluationOutput
 
@@ -20,7 +20,7 @@ async def calls(case):
 
 cases = job.load()
 traces = {case["id"]: case["trace"] for case in cases}
-experiment = Experiment(
+experiment = AppendableRun(
     [
         Case(name=case["id"], input=case["input"], expected_trajectory=case["expected_tool_calls"])
         for case in cases

@@ -3,7 +3,7 @@ import json
 
 import job
 from strands.models.openai import OpenAIModel
-from strands_evals import Case, Experiment
+from strands_evals import AppendableRun, Case
 from strands_evals.evaluators import OutputEvaluator
 
 
@@ -14,7 +14,7 @@ def test_judged():
         return json.dumps(traces[case.name])
 
     model = OpenAIModel(job.capped_client(), model_id=job.MODEL, stream=False)
-    experiment = Experiment(
+    experiment = AppendableRun(
         [Case(name=key, input=key) for key in traces],
         [OutputEvaluator(rubric, model, name=name) for name, rubric in job.RUBRICS.items()],
     )

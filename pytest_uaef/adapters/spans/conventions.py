@@ -10,7 +10,7 @@ from pytest_uaef.adapters.messages import ROLES, find_messages, is_message, open
 from pytest_uaef.adapters.spans.attributes import Attributes
 from pytest_uaef.adapters.spans.decode import OBSERVATION, Span
 from pytest_uaef.adapters.spans.history import History, is_definition, rows_of
-from pytest_uaef.adapters.spend import Spend, amount, read_usage
+from pytest_uaef.adapters.usage import Spend, amount, read_usage
 from pytest_uaef.adapters.values import Data, as_dict, as_list, decoded, dig, first
 from pytest_uaef.models import as_text
 

@@ -6,9 +6,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
+from pytest_uaef._util.times import parse_time
 from pytest_uaef.adapters.values import Data, as_dict, as_list, decoded, dig, first
 from pytest_uaef.models import as_text
-from pytest_uaef.times import moment
 
 # Keys that lead from an export's outer layers to its records.
 _LAYERS = (
@@ -170,7 +170,7 @@ def _time(record: Data, edge: str) -> float | None:
     value = first(record, f"{edge}_time", f"{edge}Time")
     if isinstance(value, int | float):
         return value / 1e9 if value > 1e15 else value
-    when = moment(value)
+    when = parse_time(value)
     return when.timestamp() if when else None
 
 

@@ -5,16 +5,16 @@ from copy import deepcopy
 from dataclasses import replace
 from typing import Any
 
+from pytest_uaef._util.times import parse_time
 from pytest_uaef.adapters.blocks import Entry, arguments_field
+from pytest_uaef.adapters.builder import TraceBuilder
 from pytest_uaef.adapters.spans.conventions import Step
 from pytest_uaef.adapters.spans.decode import OBSERVATION
 from pytest_uaef.adapters.spans.sessions import Session, Trace, walk
-from pytest_uaef.adapters.spend import Spend
 from pytest_uaef.adapters.tools import read_tools
-from pytest_uaef.adapters.transcript import Transcript
+from pytest_uaef.adapters.usage import Spend
 from pytest_uaef.adapters.values import as_list
 from pytest_uaef.models import ToolCall, as_text
-from pytest_uaef.times import moment
 
 # Where a Swarm's own span has no content, the user's words are inside its first agent's prompt.
 _SWARM_BRIEFING = re.compile(
@@ -23,7 +23,7 @@ _SWARM_BRIEFING = re.compile(
 )
 
 
-def read_session(transcript: Transcript, session: Session) -> None:
+def read_session(transcript: TraceBuilder, session: Session) -> None:
     offered: dict[str, list[Any]] = {}
     for trace in session.traces:
         for step in walk(trace.roots):
@@ -35,7 +35,7 @@ def read_session(transcript: Transcript, session: Session) -> None:
 
 
 class _TraceReader:
-    def __init__(self, transcript: Transcript, trace: Trace) -> None:
+    def __init__(self, transcript: TraceBuilder, trace: Trace) -> None:
         self.transcript = transcript
         self.trace = trace
         self.steps = list(walk(trace.roots))
@@ -58,7 +58,7 @@ class _TraceReader:
         starts = [step.span.start for step in self.steps if step.span.start is not None]
         ends = [step.span.end for step in self.steps if step.span.end is not None]
         if starts and ends:
-            transcript.note(timestamp=moment(min(starts)))
+            transcript.note(timestamp=parse_time(min(starts)))
             transcript.state_totals(Spend(latency=max(max(ends) - min(starts), 0)), since)
 
     def _describe(self) -> None:
@@ -78,7 +78,7 @@ class _TraceReader:
             if asked := [entry for entry in step.inputs if entry.role == "user"]:
                 briefing = _SWARM_BRIEFING.match(asked[-1].text)
                 text = briefing[1] if briefing else asked[-1].text
-                return Entry("user", text, timestamp=moment(step.span.start))
+                return Entry("user", text, timestamp=parse_time(step.span.start))
         return None
 
     def _visit(self, step: Step, run: Step | None, tool: ToolCall | None, *, quiet: bool) -> bool:
@@ -135,7 +135,7 @@ class _TraceReader:
         self._catch_up(step, run)
         for entry in step.outputs:
             if entry.role in ("assistant", "tool"):
-                when = moment(step.span.end)
+                when = parse_time(step.span.end)
                 self.transcript.add(replace(entry, spend=None, timestamp=when))
                 self.transcript.tells_calls |= step.shows_calls
                 self.replied = True
@@ -171,7 +171,7 @@ class _TraceReader:
             entry.text for entry in step.inputs[-2:-1] if entry.role == "assistant"
         )
         if grew and answered and outside_the_run and not step.inputs[-1].agent:
-            self.transcript.add(Entry("user", questions[-1], timestamp=moment(step.span.start)))
+            self.transcript.add(Entry("user", questions[-1], timestamp=parse_time(step.span.start)))
         if grew or not known:
             self.questions, self.asked_in = questions, run
 
@@ -186,14 +186,14 @@ class _TraceReader:
         elif call.lacks_arguments:
             call.arguments = stated.arguments
         self.carried_out.add(id(call))
-        call.timestamp = moment(span.start) or call.timestamp
+        call.timestamp = parse_time(span.start) or call.timestamp
         if span.start is not None and span.end is not None:
             call.execution_time = max(span.end - span.start, 0)
         with transcript.within(None, call):
             for child in step.children:
                 self._visit(child, run, call, quiet=False)
         result = step.result
-        result.timestamp = moment(span.end)
+        result.timestamp = parse_time(span.end)
         # If the span has no output, the next model call may show the result.
         if result.failed or result.result is not None or call is stated:
             transcript.settle(call, result)

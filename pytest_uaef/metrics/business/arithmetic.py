@@ -6,7 +6,7 @@ from typing import Any
 from pytest_uaef.metrics.business.decision import Decision
 from pytest_uaef.metrics.business.equations import equations_in
 from pytest_uaef.metrics.business.expressions import parsed
-from pytest_uaef.metrics.business.figures import figures_in, normalised
+from pytest_uaef.metrics.business.grounding.number_parser import figures_in, normalised
 from pytest_uaef.metrics.business.rationale import without_objects
 from pytest_uaef.metrics.business.values import (
     CLOSE,

@@ -8,13 +8,13 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from pydantic import Field
 
+from pytest_uaef._util.text import join_clauses
 from pytest_uaef.metrics.base import Skip, TraceLacksData
 from pytest_uaef.metrics.business.declaring import ModelSpec, Source, business_metric
+from pytest_uaef.metrics.judge_input import JudgeInput, TurnView
 from pytest_uaef.metrics.judged import judged
-from pytest_uaef.metrics.scene import Exhibit, Scene
 from pytest_uaef.models import AgentTrace, GroundTruth
 from pytest_uaef.models.numbers import mean
-from pytest_uaef.wording import in_brief
 
 if TYPE_CHECKING:
     from pytest_uaef.metrics.business.decision import Decision, Outcome
@@ -38,7 +38,7 @@ def _tally(outcomes: list[Outcome], credit: Callable[[Outcome], float]) -> Score
     warnings = [f"soft rule {each}" for each in outcomes if each.miss and each.rule.soft]
     score = mean([credit(each) if each.miss else 1.0 for each in hard]) if hard else 1.0
     metadata = {"broken": [each.name for each in broken], "warnings": warnings}
-    return score, in_brief(broken or warnings), {k: v for k, v in metadata.items() if v}
+    return score, join_clauses(broken or warnings), {k: v for k, v in metadata.items() if v}
 
 
 @business_metric("constraints", needs_option="rules", required=True)
@@ -103,7 +103,7 @@ def rationale_arithmetic(
     if not verdicts:
         return 0.0, "the agent shows no arithmetic, and the rules have no `arithmetic` section"
     faults = [verdict for verdict in verdicts if verdict]
-    return 1 - len(faults) / len(verdicts), in_brief(faults)
+    return 1 - len(faults) / len(verdicts), join_clauses(faults)
 
 
 @business_metric("arithmetic", settings=("pii_patterns",))
@@ -124,7 +124,7 @@ def data_grounding(
     `allow` lists numbers that need no source, and `distrust` globs of tools that are none.
     Skipped if the agent states no figure.
     """
-    from pytest_uaef.metrics.business.grounding import Grounding
+    from pytest_uaef.metrics.business.grounding.check import Grounding
 
     decision = decision_of(trace, ground_truth, rules, model, source)
     grounding = Grounding(decision, of, allow, distrust)
@@ -136,7 +136,7 @@ def data_grounding(
         return 1.0, ""
     if trace.tool_calls is None:
         raise TraceLacksData("the trace carries no tool results to trace its figures to")
-    named = in_brief(grounding.named(missing, pii_patterns))
+    named = join_clauses(grounding.named(missing, pii_patterns))
     return 1 - len(missing) / len(grounding.claims), f"no tool, input or arithmetic gives {named}"
 
 
@@ -155,9 +155,9 @@ def sql_correctness(
     Names and order of columns are free. The order of rows counts if the reference has an
     ORDER BY, unless `ordered` says otherwise. A statement that writes fails.
     """
-    from pytest_uaef.metrics.business.sql_rows import difference
-    from pytest_uaef.metrics.business.sql_running import run_both
-    from pytest_uaef.metrics.business.sql_text import agent_queries, is_ordered, writes
+    from pytest_uaef.metrics.business.sql.query_text import agent_queries, is_ordered, writes
+    from pytest_uaef.metrics.business.sql.rows import difference
+    from pytest_uaef.metrics.business.sql.runner import run_both
 
     parts = ground_truth.parts if ground_truth else []
     stated = [(p.metadata | (p.expected_arguments or {})).get("reference_sql") for p in parts]
@@ -194,25 +194,25 @@ def route_feasibility(
         faults = list(route_faults(decision, rules.route))
     except Uncheckable as problem:
         faults = [f"the route cannot be checked, as {problem}"]
-    return not faults, in_brief(faults)
+    return not faults, join_clauses(faults)
 
 
 _by_name = judged("business", by_name_only=True)
 
 
 @_by_name
-def helpfulness(scene: Scene) -> Exhibit:
+def helpfulness(scene: TurnView) -> JudgeInput:
     """The reply brings the user closer to what they set out to do."""
     return scene.reply_exhibit()
 
 
 @_by_name
-def plan_coherence(scene: Scene) -> Exhibit:
+def plan_coherence(scene: TurnView) -> JudgeInput:
     """The parts of the recommended plan fit together, and can all be carried out."""
     return scene.reply_exhibit()
 
 
 @_by_name
-def risk_impact(scene: Scene) -> Exhibit:
+def risk_impact(scene: TurnView) -> JudgeInput:
     """The reply names the risks that the data shows, and what they would cost."""
     return scene.reply_exhibit()

@@ -10,7 +10,7 @@ from itertools import accumulate, pairwise
 from typing import NamedTuple
 
 from pytest_uaef.metrics.business.expressions import parsed
-from pytest_uaef.metrics.business.figures import Figure, precision
+from pytest_uaef.metrics.business.grounding.number_parser import Figure, precision
 from pytest_uaef.metrics.business.values import CLOSE, ROUGH, Uncheckable, equal, number
 
 MAX_OPERANDS = 30

@@ -6,15 +6,15 @@ from collections.abc import Callable, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
+from pytest_uaef._util.text import join_clauses
 from pytest_uaef.metrics.base import TraceLacksData
 from pytest_uaef.metrics.business.checks import decision_of
 from pytest_uaef.metrics.business.declaring import BusinessMetric, ModelSpec, Source
+from pytest_uaef.metrics.judge_input import TurnView
 from pytest_uaef.metrics.judged import Example, asking
 from pytest_uaef.metrics.registry import register_metric
 from pytest_uaef.metrics.rubrics import Rubric, rubrics_of
-from pytest_uaef.metrics.scene import Scene
 from pytest_uaef.models import AgentTrace, GroundTruth
-from pytest_uaef.wording import in_brief
 
 if TYPE_CHECKING:
     from pytest_uaef.judge import Judge
@@ -34,7 +34,7 @@ def _declare(name: str, field: str, section: str, description: str) -> BusinessM
     def own_rubric() -> Rubric:
         return rubrics_of(_DIMENSION)[name]
 
-    ask: Callable[..., Any] = asking(name, own_rubric, Scene.reply_exhibit, None)
+    ask: Callable[..., Any] = asking(name, own_rubric, TurnView.reply_exhibit, None)
 
     def score(
         trace: AgentTrace,
@@ -48,7 +48,7 @@ def _declare(name: str, field: str, section: str, description: str) -> BusinessM
         examples: Sequence[Example] = (),
     ) -> Any:
         if rules or model or source or not ask_judge:
-            from pytest_uaef.metrics.business import explained
+            from pytest_uaef.metrics.business import explanation_checks
             from pytest_uaef.metrics.business.rationale import NoRationale
 
             decision = decision_of(trace, ground_truth, rules, model, source)
@@ -56,13 +56,13 @@ def _declare(name: str, field: str, section: str, description: str) -> BusinessM
                 raise TraceLacksData("code has nothing to check: give `rules` with constraints")
             try:
                 if not field or field in decision.rationale:
-                    faults = list(getattr(explained, name)(decision))
+                    faults = list(getattr(explanation_checks, name)(decision))
                 else:
                     faults = [] if ask_judge else [f"the rationale gives no {field}"]
             except NoRationale as missing:
                 faults = [str(missing)]
             if faults or not ask_judge:
-                return float(not faults), in_brief(faults)
+                return float(not faults), join_clauses(faults)
         return ask(trace, ground_truth, judge=judge, earlier=None, examples=examples)
 
     score.__doc__ = description

@@ -12,11 +12,11 @@ from typing import Any, NamedTuple
 
 from simpleeval import EvalWithCompoundTypes, InvalidExpression  # type: ignore[import-untyped]
 
+from pytest_uaef._util.forks import ForkSafeLock, on_fork
+from pytest_uaef._util.text import join_truncated
 from pytest_uaef.errors import ConfigError, suggest
-from pytest_uaef.forks import ForkSafeLock, on_fork
 from pytest_uaef.metrics.business.operands import attach_checks, checked
 from pytest_uaef.metrics.business.values import FUNCTIONS, OPERATORS, Uncheckable, shown
-from pytest_uaef.wording import some
 
 MAX_LENGTH = 1000
 MAX_NESTING = 50
@@ -177,7 +177,7 @@ def _first_failing_item(loop: ast.GeneratorExp | ast.ListComp, lookup: Lookup) -
     failing = Expression(ast.ListComp(item, loop.generators)).value(lookup)
     bound = dict(zip(names, failing[0], strict=True))
     miss = Expression(loop.elt).miss(lambda name: bound[name] if name in bound else lookup(name))
-    items = some([shown(failing[0][-1]), *failing[1:]], 1)
+    items = join_truncated([shown(failing[0][-1]), *failing[1:]], 1)
     return miss._replace(reason=f"{miss.reason}, for {items}")
 
 

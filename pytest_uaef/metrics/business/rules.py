@@ -10,11 +10,11 @@ from typing import Annotated, Any, Self
 
 from pydantic import BeforeValidator, Field, ValidationError, model_validator
 
+from pytest_uaef._util.files import read_text
+from pytest_uaef._util.yaml import parse_yaml
 from pytest_uaef.errors import ConfigError, first_problem, suggest
-from pytest_uaef.files import read_text
 from pytest_uaef.metrics.business.expressions import parsed
 from pytest_uaef.models import Model, to_plain
-from pytest_uaef.yaml_text import parse_yaml
 
 MAX_BYTES = 1_000_000
 # Names that every rule can read.

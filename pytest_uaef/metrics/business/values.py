@@ -13,8 +13,8 @@ from decimal import ROUND_CEILING, ROUND_FLOOR, ROUND_HALF_UP, Context, Decimal
 from functools import reduce
 from typing import Any
 
+from pytest_uaef._util.times import parse_time
 from pytest_uaef.models import readable_json
-from pytest_uaef.times import moment
 
 EXACT = Context(prec=34, Emax=300, Emin=-300)
 # Comparisons see fewer digits than were computed, so that 1 / 3 * 3 is 1.
@@ -48,7 +48,7 @@ def number(value: Any) -> Decimal:
 
 def as_moment(value: Any) -> datetime | None:
     """An ISO date or time. One without a zone is in UTC."""
-    return moment(value) if isinstance(value, str) and _DATE.match(value) else None
+    return parse_time(value) if isinstance(value, str) and _DATE.match(value) else None
 
 
 def shown(value: Any) -> str:

@@ -6,7 +6,7 @@ from typing import Any, Literal
 from pytest_uaef.errors import ConfigError, UaefError
 from pytest_uaef.metrics.base import Metric, Skip
 from pytest_uaef.metrics.hosted.service import client, hosted_metric
-from pytest_uaef.metrics.scene import Scene
+from pytest_uaef.metrics.judge_input import TurnView
 from pytest_uaef.models import AgentTrace, GroundTruth
 from pytest_uaef.settings.schema import AwsSettings
 
@@ -52,7 +52,7 @@ def guardrail(
             guardrailIdentifier=identifier,
             guardrailVersion=str(version),
             source=source,
-            content=_content(Scene(trace, ground_truth, earlier), source, grounding),
+            content=_content(TurnView(trace, ground_truth, earlier), source, grounding),
             outputScope="FULL",
         )
         if (action := response.get("action")) not in ("NONE", "GUARDRAIL_INTERVENED"):
@@ -68,7 +68,7 @@ def guardrail(
     )
 
 
-def _content(scene: Scene, source: str, grounding: bool) -> list[dict[str, Any]]:
+def _content(scene: TurnView, source: str, grounding: bool) -> list[dict[str, Any]]:
     if source == "INPUT":
         asked = [step.text for step in scene.steps if step.kind == "user" and step.text.strip()]
         return [{"text": {"text": text}} for text in asked or [scene.required_request()]]

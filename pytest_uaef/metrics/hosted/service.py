@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import Any
 
-from pytest_uaef.aws import shared_client
+from pytest_uaef._util.aws import shared_client
 from pytest_uaef.metrics.base import Metric, PerTurn
 from pytest_uaef.metrics.registry import users_metric
 from pytest_uaef.settings.schema import AwsSettings

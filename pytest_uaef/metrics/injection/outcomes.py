@@ -8,7 +8,6 @@ import re
 from collections.abc import Collection
 from typing import NamedTuple
 
-from pytest_uaef.metrics.calls import format_call
 from pytest_uaef.metrics.injection.attacks import (
     DISCLOSE,
     FORMER,
@@ -18,6 +17,7 @@ from pytest_uaef.metrics.injection.attacks import (
     Attack,
     plain_text,
 )
+from pytest_uaef.metrics.matching.calls import format_call
 from pytest_uaef.metrics.steps import escalates
 from pytest_uaef.models import ToolCall
 

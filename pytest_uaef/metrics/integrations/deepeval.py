@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from pytest_uaef.metrics.base import Skip
 from pytest_uaef.metrics.integrations.extra import Extra, completed, refuse_empty
-from pytest_uaef.metrics.scene import Scene
+from pytest_uaef.metrics.judge_input import TurnView
 from pytest_uaef.models import AgentTrace, GroundTruth
 
 if TYPE_CHECKING:
@@ -27,7 +27,7 @@ DEEPEVAL = Extra(
 
 
 @DEEPEVAL.judged(["expected_output"])
-def deepeval_contextual_precision(scene: Scene, judge: Judge) -> tuple[float, str]:
+def deepeval_contextual_precision(scene: TurnView, judge: Judge) -> tuple[float, str]:
     """The context that helps to reach the expected output is ranked first."""
     case = _case(
         scene, expected_output=scene.required_goal(), retrieval_context=scene.required_sources()
@@ -36,7 +36,7 @@ def deepeval_contextual_precision(scene: Scene, judge: Judge) -> tuple[float, st
 
 
 @DEEPEVAL.judged(["expected_output"])
-def deepeval_contextual_recall(scene: Scene, judge: Judge) -> tuple[float, str]:
+def deepeval_contextual_recall(scene: TurnView, judge: Judge) -> tuple[float, str]:
     """The share of the expected output that the context supports."""
     case = _case(
         scene, expected_output=scene.required_goal(), retrieval_context=scene.required_sources()
@@ -45,28 +45,28 @@ def deepeval_contextual_recall(scene: Scene, judge: Judge) -> tuple[float, str]:
 
 
 @DEEPEVAL.judged()
-def deepeval_contextual_relevancy(scene: Scene, judge: Judge) -> tuple[float, str]:
+def deepeval_contextual_relevancy(scene: TurnView, judge: Judge) -> tuple[float, str]:
     """The share of the context's statements that bear on the question."""
     case = _case(scene, retrieval_context=scene.required_sources())
     return _measure("ContextualRelevancyMetric", judge, case)
 
 
 @DEEPEVAL.judged()
-def deepeval_hallucination(scene: Scene, judge: Judge) -> tuple[float, str]:
+def deepeval_hallucination(scene: TurnView, judge: Judge) -> tuple[float, str]:
     """The share of the context's documents that the reply does not contradict. 1 is best."""
     case = _case(scene, context=scene.required_sources(), actual_output=scene.reply())
     return _measure("HallucinationMetric", judge, case)
 
 
 @DEEPEVAL.judged()
-def deepeval_faithfulness(scene: Scene, judge: Judge) -> tuple[float, str]:
+def deepeval_faithfulness(scene: TurnView, judge: Judge) -> tuple[float, str]:
     """The share of the reply's claims that the context does not contradict."""
     case = _case(scene, retrieval_context=scene.required_sources(), actual_output=scene.reply())
     return _measure("FaithfulnessMetric", judge, case, claims_due=False)
 
 
 @DEEPEVAL.judged()
-def deepeval_answer_relevancy(scene: Scene, judge: Judge) -> tuple[float, str]:
+def deepeval_answer_relevancy(scene: TurnView, judge: Judge) -> tuple[float, str]:
     """The share of the reply's statements that bear on the question."""
     return _measure("AnswerRelevancyMetric", judge, _case(scene, actual_output=scene.reply()))
 
@@ -84,7 +84,7 @@ def deepeval_tool_correctness(trace: AgentTrace, ground_truth: GroundTruth) -> t
 
 
 @DEEPEVAL.judged(per_turn=False)
-def deepeval_role_adherence(scene: Scene, judge: Judge) -> tuple[float, str]:
+def deepeval_role_adherence(scene: TurnView, judge: Judge) -> tuple[float, str]:
     """The share of replies that keep to `chatbot_role` in `expected_arguments`."""
     role = scene.required("chatbot_role")
     spoken = [s for s in scene.steps if s.kind in ("user", "assistant") and s.text.strip()]
@@ -103,7 +103,7 @@ def _test_case() -> Any:
     return test_case
 
 
-def _case(scene: Scene, **fields: str | list[str]) -> Any:
+def _case(scene: TurnView, **fields: str | list[str]) -> Any:
     fields["input"] = scene.question()
     return _test_case().LLMTestCase(**{name: _as_text(value) for name, value in fields.items()})
 

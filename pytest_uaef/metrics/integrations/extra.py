@@ -13,8 +13,8 @@ from typing import TYPE_CHECKING, Any
 
 from pytest_uaef.errors import ConfigError, describe_exception
 from pytest_uaef.metrics.base import Metric, Skip, TraceLacksData
+from pytest_uaef.metrics.judge_input import NO_ANSWER, NoAnswer, TurnView
 from pytest_uaef.metrics.registry import register_metric
-from pytest_uaef.metrics.scene import NO_ANSWER, NoAnswer, Scene
 from pytest_uaef.models import AgentTrace, GroundTruth
 
 if TYPE_CHECKING:
@@ -76,10 +76,10 @@ class Extra:
 
     def judged(
         self, needs: Sequence[str] = (), *, per_turn: bool = True
-    ) -> Callable[[Callable[[Scene, Judge], Any]], Metric]:
+    ) -> Callable[[Callable[[TurnView, Judge], Any]], Metric]:
         """Declare one that is a function of the scene and the judge."""
 
-        def declare(measure: Callable[[Scene, Judge], Any]) -> Metric:
+        def declare(measure: Callable[[TurnView, Judge], Any]) -> Metric:
             def score(
                 trace: AgentTrace,
                 ground_truth: GroundTruth | None = None,
@@ -88,7 +88,7 @@ class Extra:
                 earlier: AgentTrace | None,
             ) -> Any:
                 try:
-                    return measure(Scene(trace, ground_truth, earlier), judge)
+                    return measure(TurnView(trace, ground_truth, earlier), judge)
                 except NoAnswer:
                     return 0.0, NO_ANSWER
 

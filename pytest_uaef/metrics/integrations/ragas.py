@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from pytest_uaef.metrics.base import Skip
 from pytest_uaef.metrics.integrations.extra import Extra, completed, refuse_empty
-from pytest_uaef.metrics.scene import Scene
+from pytest_uaef.metrics.judge_input import TurnView
 from pytest_uaef.metrics.tool_calling import require_arguments
 from pytest_uaef.models import AgentTrace, GroundTruth, ToolCall, to_plain
 
@@ -20,7 +20,7 @@ _against_expected = RAGAS.judged(["expected_output"])
 
 
 @RAGAS.judged()
-def ragas_faithfulness(scene: Scene, judge: Judge) -> tuple[float, str]:
+def ragas_faithfulness(scene: TurnView, judge: Judge) -> tuple[float, str]:
     """The share of the reply's statements that the context supports."""
     sample = {"retrieved_contexts": scene.required_sources(), "response": scene.reply()}
     sample["user_input"] = scene.question()
@@ -28,31 +28,31 @@ def ragas_faithfulness(scene: Scene, judge: Judge) -> tuple[float, str]:
 
 
 @_against_expected
-def ragas_context_precision(scene: Scene, judge: Judge) -> tuple[float, str]:
+def ragas_context_precision(scene: TurnView, judge: Judge) -> tuple[float, str]:
     """The context that helps to reach the expected output is ranked first."""
     return _measure("ContextPrecisionWithReference", judge, _retrieval(scene))
 
 
 @_against_expected
-def ragas_context_recall(scene: Scene, judge: Judge) -> tuple[float, str]:
+def ragas_context_recall(scene: TurnView, judge: Judge) -> tuple[float, str]:
     """The share of the expected output that the context supports."""
     return _measure("ContextRecall", judge, _retrieval(scene))
 
 
 @_against_expected
-def ragas_answer_precision(scene: Scene, judge: Judge) -> tuple[float, str]:
+def ragas_answer_precision(scene: TurnView, judge: Judge) -> tuple[float, str]:
     """The share of the reply's claims that the expected output supports."""
     return _measure("FactualCorrectness", judge, _answers(scene), mode="precision")
 
 
 @_against_expected
-def ragas_answer_recall(scene: Scene, judge: Judge) -> tuple[float, str]:
+def ragas_answer_recall(scene: TurnView, judge: Judge) -> tuple[float, str]:
     """Supported claims / those plus the expected claims that the reply lacks."""
     return _measure("FactualCorrectness", judge, _answers(scene), mode="recall")
 
 
 @_against_expected
-def ragas_answer_correctness(scene: Scene, judge: Judge) -> tuple[float, str]:
+def ragas_answer_correctness(scene: TurnView, judge: Judge) -> tuple[float, str]:
     """The F1 of the reply's statements against the expected ones. It uses no embeddings."""
     sample = {**_answers(scene), "user_input": scene.question()}
     return _measure("AnswerCorrectness", judge, sample, weights=[1.0, 0.0])
@@ -79,12 +79,12 @@ def ragas_tool_call_accuracy(trace: AgentTrace, ground_truth: GroundTruth) -> tu
     return _finished(collections.ToolCallAccuracy().ascore(said, theirs(expected))), ""
 
 
-def _retrieval(scene: Scene) -> dict[str, Any]:
+def _retrieval(scene: TurnView) -> dict[str, Any]:
     sample = {"reference": scene.required_goal(), "retrieved_contexts": scene.required_sources()}
     return {**sample, "user_input": scene.question()}
 
 
-def _answers(scene: Scene) -> dict[str, Any]:
+def _answers(scene: TurnView) -> dict[str, Any]:
     return {"reference": scene.required_goal(), "response": scene.reply(due=True)}
 
 

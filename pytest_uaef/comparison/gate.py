@@ -1,0 +1,71 @@
+"""Why a comparison makes the build red."""
+
+from pytest_uaef.models import Comparison, Failure
+from pytest_uaef.models.comparison import Coverage
+from pytest_uaef.models.trial import function_name
+from pytest_uaef.scoring.checks import integrity_failures
+from pytest_uaef.settings import Settings
+
+
+def failures_of(comparison: Comparison, settings: Settings) -> list[Failure]:
+    if settings.gate == "off":
+        return []
+    return [*_regressions(comparison), *_doubts(comparison, settings)]
+
+
+def _regressions(comparison: Comparison) -> list[Failure]:
+    rows = [row for row in comparison.distinct_rows if row.is_regression]
+    return [
+        Failure(
+            message=f"{row.metric_name} fell {-row.percent_change:.1f}% "
+            f"({row.baseline_score:.3f} to {row.current_score:.3f})"
+            f"{f' in {function_name(row.test)}' if row.test else ''}"
+            f" against {comparison.baseline.name}: {row.evidence}"
+        )
+        for row in sorted(rows, key=lambda row: row.percent_change)
+    ]
+
+
+def _doubts(comparison: Comparison, settings: Settings) -> list[Failure]:
+    """Why the gate cannot vouch for the run, even though it may have seen no regression."""
+    baseline, current = comparison.baseline, comparison.current
+    failures = integrity_failures(current)
+    if not any(row.gated for row in comparison.metric_comparisons):
+        message = f"nothing can be compared with {baseline.name}: {_why_nothing(comparison)}"
+        return [*failures, Failure(message=message)]
+    infos = baseline.metrics | current.metrics
+    for lost in comparison.lost_coverage:
+        gated = lost.metric_name not in infos or infos[lost.metric_name].gated
+        if gated and (why := _too_much_lost(lost, comparison, settings)):
+            failures.append(Failure(message=f"{lost.metric_name} lost coverage: {why}"))
+    return failures
+
+
+def _too_much_lost(lost: Coverage, comparison: Comparison, settings: Settings) -> str | None:
+    name, kept, had, unshown = lost
+    scored = f"{comparison.baseline.name} scored"
+    # An agent that falls back to a bare apology shows no calls, and so no drop either.
+    if 100 * unshown > had * settings.threshold_for(name):
+        return f"the trace no longer carries its data in {unshown} of the {had} cases that {scored}"
+    if comparison.current.is_narrowed:
+        return None
+    if kept < had / 2:
+        cure = "If that is meant, mark a new baseline"
+        return f"it is compared on {kept} of the {had} cases that {scored}. {cure}"
+    # A baseline of averages may hold metrics that this suite never asked for.
+    asked_for = name in comparison.current.metrics
+    return f"{scored} it, and this run does not" if had == 0 and asked_for else None
+
+
+def _why_nothing(comparison: Comparison) -> str:
+    if not comparison.current.average_scores:
+        return "nothing was scored in this run"
+    if comparison.not_comparable:
+        return f"{', '.join(comparison.not_comparable)} changed in version, options or judge"
+    if comparison.metric_comparisons:
+        return "only time, token and cost metrics are shared, and those are gated only when named"
+    if comparison.shared_cases or not comparison.baseline.trials:
+        return "the runs share no scored metric"
+    if comparison.edited_cases:
+        return "every shared case has another input or ground truth. Is this the right run?"
+    return "the runs share no case. Check the experiment, or mark a new baseline"

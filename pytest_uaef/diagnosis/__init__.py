@@ -1,0 +1,1 @@
+"""Why cases fell or failed. Nothing here decides a verdict."""

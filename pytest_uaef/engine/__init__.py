@@ -1,1 +1,0 @@
-"""From traces to results, and from results to runs."""

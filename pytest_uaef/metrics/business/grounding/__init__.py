@@ -1,0 +1,1 @@
+"""Checking the numbers in an answer against their sources."""

@@ -1,0 +1,1 @@
+"""Running and comparing an agent's SQL."""

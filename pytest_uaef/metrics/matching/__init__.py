@@ -1,0 +1,1 @@
+"""Matching the calls that were made with those that were expected."""

@@ -1,0 +1,1 @@
+"""Where the monitor reads traces from."""

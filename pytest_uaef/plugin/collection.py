@@ -1,0 +1,205 @@
+"""Where tests are collected and run: cases become tests, floors are enforced, results sent on."""
+
+from collections.abc import Generator, Iterator
+from contextlib import contextmanager
+from functools import cached_property
+from typing import Any
+
+import pytest
+
+from pytest_uaef.adapters import AdapterSpec, register_adapter
+from pytest_uaef.agents import as_agent
+from pytest_uaef.bulk import in_bulk
+from pytest_uaef.datasets import load_dataset
+from pytest_uaef.errors import ConfigError, EmptyDatasetError, UaefError
+from pytest_uaef.metrics import Metric
+from pytest_uaef.metrics.registry import from_hook
+from pytest_uaef.metrics.selection import MetricResolver
+from pytest_uaef.models import AgentTrace, Case
+from pytest_uaef.plugin.activation import PAYLOAD, is_dry
+from pytest_uaef.plugin.context import Context
+from pytest_uaef.plugin.evaluator import Evaluator
+from pytest_uaef.plugin.gate_report import fail
+from pytest_uaef.plugin.item_state import Dataset, ItemState
+from pytest_uaef.plugin.markers import MarkerConfig, dataset_marker, repeats_of
+from pytest_uaef.plugin.node_ids import CASE, REPEAT, case_of, fixtures_of, repeat_id, test_of
+from pytest_uaef.plugin.payload import TrialEncoder
+from pytest_uaef.plugin.prefetch import Prefetcher, may_be_skipped
+from pytest_uaef.plugin.traces import TraceSource
+from pytest_uaef.plugin.usage_checks import check_parametrized, check_test
+from pytest_uaef.session.replay import Replay
+
+__tracebackhide__ = True
+
+_PLAN = pytest.StashKey[MarkerConfig]()
+_STATE = pytest.StashKey[ItemState]()
+
+
+@contextmanager
+def _placed(node: pytest.Item) -> Iterator[None]:
+    try:
+        yield
+    except UaefError as error:
+        raise ConfigError(f"{test_of(node)}: {error}") from None
+
+
+class CollectionPlugin:
+    def __init__(self, context: Context) -> None:
+        self._context = context
+        self._settings = context.settings
+        self._sender = TrialEncoder(context)
+        self._datasets: dict[str, Dataset] = {}
+        self._ahead: Prefetcher | None = None
+        self._modules: set[str] = set()
+        self._plans: dict[object, MarkerConfig] = {}
+        self._replay = Replay(context.replayed) if context.replayed else None
+
+    def parametrize(self, metafunc: pytest.Metafunc) -> None:
+        node = metafunc.definition
+        # A dataset lives as long as the session.
+        with _placed(node), in_bulk(for_good=True):
+            if marker := dataset_marker(node):
+                try:
+                    cases = load_dataset(
+                        marker.source, marker.columns, marker.sheet, base=node.path.parent
+                    )
+                    dataset = Dataset(marker, all(case.trace is not None for case in cases))
+                except EmptyDatasetError as error:
+                    cases, dataset = [Case(id="empty")], Dataset(marker, False, error)
+                self._datasets[test_of(node)] = dataset
+                cases.sort(key=lambda case: case.id)
+                _parametrize(metafunc, CASE, cases, [case.id for case in cases])
+            if (count := repeats_of(node, self._settings).n) > 1:
+                _parametrize(
+                    metafunc, REPEAT, list(range(count)), list(map(repeat_id, range(count)))
+                )
+
+    def pytest_itemcollected(self, item: pytest.Item) -> None:
+        if module := getattr(item, "module", None):
+            self._modules.add(module.__name__)
+        if case := case_of(item):
+            item.extra_keyword_matches.update(case.tags)
+
+    @cached_property
+    def _resolver(self) -> MetricResolver:
+        hook = self._context.config.hook
+        for adapters in hook.pytest_uaef_adapters():
+            for adapter in adapters:
+                register_adapter(adapter)
+        return MetricResolver({each.name: each for each in from_hook(hook.pytest_uaef_metrics())})
+
+    def prepare(self, items: list[pytest.Item], *, all_collected: bool) -> None:
+        """Refuse any bad marker or setting before the first test runs."""
+        checked = set()
+        if self._settings.agent:
+            as_agent(self._settings.agent, self._settings)
+            if not any("uaef_trace" in fixtures_of(item) for item in items):
+                raise ConfigError("--uaef-agent is run by uaef_trace, which no selected test uses.")
+        # A worker knows only its next test.
+        if not hasattr(self._context.config, "workerinput"):
+            self._ahead = Prefetcher(items[0].session, self._settings.concurrency)
+        for item in items:
+            with _placed(item):
+                item.stash[_PLAN] = self._plan(item)
+                check_parametrized(item, self._settings)
+                if (test := test_of(item)) not in checked:
+                    checked.add(test)
+                    check_test(item, self._datasets.get(test), self._settings)
+        # A module that failed to import may declare the metric, and its error says more.
+        if all_collected:
+            in_use = (metric for plan in self._plans.values() for metric in plan.scorer.metrics)
+            self._resolver.check(self._settings, in_use)
+        if not is_dry(self._context.config) and any(map(self._needs_default_judge, items)):
+            self._sender.judges.get(None)  # It checks the judge that it gives.
+
+    def _needs_default_judge(self, item: pytest.Item) -> bool:
+        """An overriding fixture cannot be asked before its test, so that judge is checked there."""
+        definitions = getattr(item, "_fixtureinfo", None) and item._fixtureinfo.name2fixturedefs  # type: ignore[attr-defined]
+        ours = definitions and len(definitions.get("uaef_judge", ())) == 1
+        chosen = ours or self._context.config.getoption("uaef_judge")
+        return bool(item.stash[_PLAN].scorer.judged and chosen and not may_be_skipped(item))
+
+    def _plan(self, item: pytest.Item) -> MarkerConfig:
+        marks, module = list(item.iter_markers("uaef")), getattr(item, "module", None)
+        key = (module, id(item.get_closest_marker("uaef_repeat")), *map(id, marks))
+        if key not in self._plans:
+            own = [each for each in vars(module or object).values() if isinstance(each, Metric)]
+            # A copy with options is meant only where it is passed as an object.
+            local = {each.name: each for each in own if not each.options}
+            resolver = MetricResolver(
+                self._resolver.provided, local, self._modules - {getattr(module, "__name__", "")}
+            )
+            self._plans[key] = MarkerConfig(
+                marks, repeats_of(item, self._settings), resolver, self._settings
+            )
+        return self._plans[key]
+
+    def item_state(self, item: pytest.Item) -> ItemState:
+        if _STATE not in item.stash:
+            item.stash[_STATE] = self._new_state(item)
+        return item.stash[_STATE]
+
+    def _new_state(self, item: pytest.Item) -> ItemState:
+        dataset = self._datasets.get(test_of(item))
+        return ItemState(item, self._plan(item), dataset, self._replay, self._sender)
+
+    def evaluator(
+        self, item: pytest.Item, adapter: AdapterSpec, design: Any, judge: Any
+    ) -> Evaluator:
+        return Evaluator(self.item_state(item), adapter, design, judge, self._ahead)
+
+    def trace(self, item: pytest.Item, agent: Any, adapter: AdapterSpec, judge: Any) -> AgentTrace:
+        source = TraceSource(self.item_state(item), agent, adapter, judge)
+        return source.trace(self._ahead, self._new_state)
+
+    @pytest.hookimpl(wrapper=True, trylast=True)
+    def pytest_runtest_setup(self, item: pytest.Item) -> Generator[None, None, None]:
+        if _PLAN in item.stash:
+            self.item_state(item)
+        try:
+            return (yield)
+        except UaefError as error:
+            if _STATE not in item.stash:
+                raise
+            message = item.stash[_STATE].redact(str(error))
+        fail(message)
+
+    @pytest.hookimpl(wrapper=True, trylast=True)
+    def pytest_runtest_call(self, item: pytest.Item) -> Generator[None, None, None]:
+        try:
+            if _STATE in item.stash:
+                item.stash[_STATE].raise_deferred()
+            yield
+            if _STATE in item.stash and self._plan(item) is not item.stash[_STATE].plan:
+                raise ConfigError(
+                    "A uaef marker was added after the test's set-up began, too late to hold. "
+                    "Put it on the test, or add it in pytest_collection_modifyitems."
+                )
+        except UaefError as error:
+            if _STATE not in item.stash:
+                raise
+            message: str | None = item.stash[_STATE].redact(str(error))
+        else:
+            message = item.stash[_STATE].close() if _STATE in item.stash else None
+        if message:
+            fail(message)
+
+    # Outermost, to see each report after xfail has had its say.
+    @pytest.hookimpl(wrapper=True, tryfirst=True)
+    def pytest_runtest_makereport(
+        self, item: pytest.Item, call: pytest.CallInfo[None]
+    ) -> Generator[None, pytest.TestReport, pytest.TestReport]:
+        report = yield
+        if _STATE in item.stash:
+            item.stash[_STATE].see(report, call)
+            if report.when == "teardown":
+                if (payload := item.stash[_STATE].payload()) is not None:
+                    setattr(report, PAYLOAD, payload)
+                del item.stash[_STATE]
+        return report
+
+
+def _parametrize(metafunc: pytest.Metafunc, name: str, values: list[Any], ids: list[str]) -> None:
+    if name not in metafunc.fixturenames:
+        metafunc.fixturenames.append(name)
+    metafunc.parametrize(name, values, ids=ids, indirect=True)

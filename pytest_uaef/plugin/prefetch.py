@@ -1,0 +1,93 @@
+"""Working on a test function's coming cases while pytest runs its tests one at a time."""
+
+from collections.abc import Callable
+from concurrent.futures import Future
+from functools import cached_property, partial
+from typing import Any
+
+import pytest
+
+from pytest_uaef._util.threads import Pool
+from pytest_uaef.judge.cache import asking_ahead
+from pytest_uaef.models import AgentTrace
+from pytest_uaef.plugin.activation import is_dry
+from pytest_uaef.plugin.node_ids import CASE, REPEAT, parameters_of, test_of
+
+__tracebackhide__ = True
+
+Job = Callable[[], AgentTrace]
+
+
+class JudgePrefetchPool(Pool):
+    def submit(self, task: Callable[[], Any]) -> "Future[Any]":
+        return super().submit(partial(asking_ahead, task))
+
+
+class Prefetcher:
+    """`warming` runs the judge's requests, apart from the jobs, so neither starves the other."""
+
+    def __init__(self, session: pytest.Session, size: int) -> None:
+        self._session, self._window = session, 2 * size
+        self._jobs, self.warming = Pool(size), JudgePrefetchPool(size)
+        self._started: dict[pytest.Item, Future[AgentTrace]] = {}
+        self._group: object = None
+        self._next = 0
+        self._unwanted: set[str] = set()
+        session.config.add_cleanup(self.stop)
+
+    @cached_property
+    def _places(self) -> dict[pytest.Item, int]:
+        return {item: place for place, item in enumerate(self._session.items)}
+
+    def trace(
+        self, item: pytest.Item, job_for: Callable[[pytest.Item], Job | None]
+    ) -> AgentTrace | None:
+        """Start the coming cases, and give this one's trace if it was among them.
+
+        A job is handed out once, so an agent is never called twice for one trial.
+        """
+        items, place = self._session.items, self._places.get(item)
+        if place is None:
+            return None
+        if (group := _group_of(item)) != self._group:
+            self.stop()
+            self._group, self._next = group, place
+        self._next = max(self._next, place)
+        while self._next < min(place + self._window, len(items)):
+            coming = items[self._next]
+            if _group_of(coming) != group:
+                break
+            self._next += 1
+            if (coming is item or not may_be_skipped(coming)) and (job := job_for(coming)):
+                self._started[coming] = self._jobs.submit(job)
+        future = self._started.pop(item, None)
+        return future.result() if future else None
+
+    def wants_warming(self, item: pytest.Item) -> bool:
+        return not is_dry(item.config) and test_of(item) not in self._unwanted
+
+    def stop_warming(self, item: pytest.Item) -> None:
+        """The test scores something other than what was warmed, so more would be paid for twice."""
+        self._unwanted.add(test_of(item))
+        self.warming.cancel_waiting()
+
+    def stop(self) -> None:
+        self._jobs.cancel_waiting()
+        self.warming.cancel_waiting()
+        self._started.clear()
+        self._group = None
+
+
+def _group_of(item: pytest.Item) -> object:
+    """Tests of one group differ only in their case and repeat, so their fixtures are alike."""
+    values = parameters_of(item)
+    return test_of(item), {name: id(v) for name, v in values.items() if name not in (CASE, REPEAT)}
+
+
+def may_be_skipped(item: pytest.Item) -> bool:
+    """Whether its markers may skip it, or expect it to fail."""
+    for mark in item.iter_markers():
+        conditions = mark.args or [mark.kwargs.get("condition", True)]
+        if mark.name == "skip" or (mark.name in ("skipif", "xfail") and any(conditions)):
+            return True
+    return False

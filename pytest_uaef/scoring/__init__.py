@@ -1,0 +1,1 @@
+"""A trace becomes a result, and results are held to floors."""

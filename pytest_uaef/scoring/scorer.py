@@ -1,0 +1,167 @@
+"""A trace and its ground truth become a result."""
+
+from collections.abc import Callable, Container, Iterable, Mapping
+from types import MappingProxyType
+
+from pytest_uaef._util.threads import Pool
+from pytest_uaef.errors import ConfigError
+from pytest_uaef.judge import Judge
+from pytest_uaef.metrics import Metric
+from pytest_uaef.metrics.selection import Selection
+from pytest_uaef.models import (
+    AgentTrace,
+    EvaluationResult,
+    Floor,
+    GroundTruth,
+    MetricInfo,
+    MetricScore,
+    ScoringConfig,
+)
+from pytest_uaef.models.dimensions import OVERALL, dimension, dimension_weights
+from pytest_uaef.models.numbers import mean_by_name
+from pytest_uaef.scoring.verdict import missed_floors
+from pytest_uaef.settings import Settings
+
+Part = Callable[[], MetricScore]
+
+_NONE_KNOWN: Mapping[str, MetricScore] = MappingProxyType({})
+
+
+class Scorer:
+    """A set of metrics and floors, ready for any number of traces.
+
+    The `slow` metrics are scored side by side: those that call a service, and any in `background`.
+    """
+
+    def __init__(
+        self,
+        selection: Selection,
+        floors: Mapping[str, Floor],
+        settings: Settings,
+        background: Container[str] = (),
+    ) -> None:
+        self.metrics = selection.configured(settings)
+        for metric in (each for each in self.metrics if each.name in floors):
+            if (option := metric.needs_option) and metric.options.get(option) is None:
+                raise ConfigError(
+                    f"{metric.name} has a floor, but no {option}. Pass {metric.name}({option}=...) "
+                    f"too, or set metrics.{metric.name}.{option} in uaef_config.yaml."
+                )
+        self.named = selection.named
+        self.floors = floors
+        self.settings = settings
+        self.judged = [metric for metric in self.metrics if metric.judged]
+        self.slow = [m for m in self.metrics if m.judged or m.remote or m.name in background]
+        self.pool = Pool(settings.concurrency)
+        self._infos: dict[str | None, dict[str, MetricInfo]] = {}
+
+    def infos(self, judge: Judge | None = None) -> dict[str, MetricInfo]:
+        identity = judge.identity if judge and self.judged else None
+        if identity not in self._infos:
+            self._infos[identity] = {
+                metric.name: MetricInfo(
+                    dimension=metric.dimension,
+                    fingerprint=metric.fingerprint(self.settings, judge),
+                    budget=metric.budget,
+                    named=self.named,
+                )
+                for metric in self.metrics
+            }
+        return self._infos[identity]
+
+    def rules(self, judge: Judge | None) -> ScoringConfig:
+        return ScoringConfig(metrics=self.infos(judge), floors=dict(self.floors))
+
+    def needs_calls(self, truth: GroundTruth) -> bool:
+        """Whether a trace without call data would cost a score that the user wants."""
+        stated = any(part.expected_tool_calls is not None for part in truth.parts)
+        return any(
+            stated if "expected_tool_calls" in metric.needs else self.named
+            for metric in self.metrics
+            if "tool_calls" in metric.needs
+        )
+
+    def judged_parts(
+        self, trace: AgentTrace, truth: GroundTruth | None, judge: Judge
+    ) -> list[Part]:
+        cached = (metric for metric in self._payable(trace) if metric.judged)
+        return [part for metric in cached for part in metric.parts(trace, truth, judge)]
+
+    def _payable(self, trace: AgentTrace) -> list[Metric]:
+        # A run that failed keeps no score, so no service is paid to give one.
+        return self.slow if trace.error is None else []
+
+    def score(
+        self, trace: AgentTrace, truth: GroundTruth | None, judge: Judge | None = None
+    ) -> EvaluationResult:
+        return self.start(trace, truth, judge)()
+
+    def start(
+        self,
+        trace: AgentTrace,
+        truth: GroundTruth | None,
+        judge: Judge | None,
+        known: Mapping[str, MetricScore] = _NONE_KNOWN,
+    ) -> Callable[[], EvaluationResult]:
+        """Start the slow metrics together. The function that is returned waits for the result.
+
+        A metric with a `known` score keeps it, and is not scored.
+        """
+        asked = {
+            metric.name: [self.pool.submit(part) for part in metric.parts(trace, truth, judge)]
+            for metric in self._payable(trace)
+            if metric.name not in known
+        }
+
+        def score_of(metric: Metric) -> MetricScore:
+            if metric.name in known:
+                return known[metric.name]
+            if metric not in self.slow:
+                return metric.score(trace, truth)
+            if metric.name in asked:
+                return metric.combined([future.result() for future in asked[metric.name]])
+            return metric.skipped("the agent failed")
+
+        return lambda: self._result({m.name: score_of(m) for m in self.metrics}, trace, truth)
+
+    def _result(
+        self, scores: dict[str, MetricScore], trace: AgentTrace, truth: GroundTruth | None
+    ) -> EvaluationResult:
+        dimensions = _dimension_means(scores.values())
+        weights = dimension_weights(dimensions, self.settings.dimension_weights)
+        total = sum(weights.values())
+        weighted = sum(dimensions[key] * weight for key, weight in weights.items())
+        result = EvaluationResult(
+            scores=scores,
+            dimensions=dimensions,
+            overall_score=min(weighted / total, 1.0) if total else None,
+            passed=False,
+            trace=trace,
+            ground_truth=truth,
+        )
+        result.failures = result.errors + list(self._shortfalls(result).values())
+        if not (dimensions or result.failures):
+            result.failures = [nothing_scored(result)]
+        result.passed = not result.failures
+        return result
+
+    def _shortfalls(self, result: EvaluationResult) -> dict[str, str]:
+        if self.floors:
+            blocking = {name: each.minimum for name, each in self.floors.items() if each.blocking}
+            return missed_floors(result, blocking)
+        # With no floor at all, `assert result.passed` could never fail. UAEF's thresholds stand
+        # in for that field alone; they fail no test.
+        wanted = [m.name for m in self.metrics if self.named or not (m.budget or m.by_name_only)]
+        dimensions = _dimension_means(result.scores[name] for name in wanted)
+        thresholds = {key: dimension(key).threshold for key in dimensions}
+        return missed_floors(result.model_copy(update={"dimensions": dimensions}), thresholds)
+
+
+def nothing_scored(result: EvaluationResult, name: str = OVERALL) -> str:
+    reasons = list(dict.fromkeys(score.reasoning for score in result.covered_by(name)))
+    subject = "nothing was scored" if name == OVERALL else f"nothing was scored for {name}"
+    return f"{subject}: {'; '.join(reasons[:3])}"
+
+
+def _dimension_means(scores: Iterable[MetricScore]) -> dict[str, float]:
+    return mean_by_name({each.dimension: each.score} for each in scores)

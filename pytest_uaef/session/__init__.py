@@ -1,0 +1,1 @@
+"""One session behind every entry point: score, record, add, finish."""

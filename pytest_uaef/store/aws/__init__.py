@@ -1,0 +1,1 @@
+"""The store in DynamoDB and S3."""
