@@ -2,12 +2,11 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from contextlib import contextmanager, nullcontext
+from contextlib import contextmanager
 from dataclasses import asdict
 from typing import Any
 
 from pytest_uaef.adapters import AdapterSpec
-from pytest_uaef.bulk import in_bulk
 from pytest_uaef.errors import ConfigError, TraceError
 from pytest_uaef.judge import Judge, Provider, make_judge
 from pytest_uaef.metrics.selection import MetricResolver, MetricSpec, as_list, floor_name
@@ -130,11 +129,9 @@ def batch_evaluate(
     given = _one_each("ground_truths", ground_truths, len(natives))
     named, cases = _one_each("ids", ids, len(natives)), list(map(_case, given))
     run, results = new_run(scorer.settings), []
-    with in_bulk():
-        adapted = list(_prepared(natives, cases, adapter, scorer))
-        truths, identities = list(map(as_ground_truth, given)), list(_identities(cases, named))
-    # While a judge is waited for, the rest of the process needs its collector.
-    with _judging(judge, scorer) as chosen, nullcontext() if chosen else in_bulk():
+    adapted = list(_prepared(natives, cases, adapter, scorer))
+    truths, identities = list(map(as_ground_truth, given)), list(_identities(cases, named))
+    with _judging(judge, scorer) as chosen:
         started = [
             scorer.start(trace, truth, chosen and chosen.for_repeat(repeat))
             for trace, truth, (_, repeat) in zip(adapted, truths, identities, strict=True)

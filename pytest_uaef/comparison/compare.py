@@ -6,7 +6,6 @@ from typing import Any
 
 import numpy as np
 
-from pytest_uaef.bulk import in_bulk
 from pytest_uaef.comparison.gate import failures_of
 from pytest_uaef.comparison.pairing import Pairing, pair_cases
 from pytest_uaef.comparison.score_table import ScoreTable
@@ -30,7 +29,6 @@ def compare_runs(baseline: RunOrRef, current: RunOrRef, **settings: Any) -> Comp
     return compare(as_run(baseline, chosen), as_run(current, chosen), chosen)
 
 
-@in_bulk()
 def compare(baseline: Run, current: Run, settings: Settings) -> Comparison:
     comparison = Comparison(
         baseline=baseline, current=current, gate=settings.gate, threshold=settings.threshold

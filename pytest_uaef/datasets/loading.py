@@ -6,7 +6,6 @@ from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
-from pytest_uaef.bulk import in_bulk
 from pytest_uaef.datasets.cases import to_cases
 from pytest_uaef.datasets.columns import ColumnMap, Columns
 from pytest_uaef.datasets.conversations import Entry
@@ -19,7 +18,6 @@ from pytest_uaef.models import Case
 _LIST = "the list of cases"
 
 
-@in_bulk()
 def load_dataset(
     source: str | os.PathLike[str] | Iterable[Case | dict[str, Any]],
     columns: ColumnMap | None = None,

@@ -69,6 +69,8 @@ class Metric:
     remote: bool = field(default=False, repr=False)
     extra: Extra | None = field(default=None, repr=False)
     conversations_only: bool = field(default=False, repr=False)
+    # The module that declared it. None for one that the user made by a call, such as `rubric()`.
+    origin: str | None = field(default=None, repr=False)
 
     @property
     def description(self) -> str:
@@ -76,7 +78,7 @@ class Metric:
 
     @property
     def is_built_in(self) -> bool:
-        return self.function.__module__.startswith("pytest_uaef.")
+        return (self.origin or "").startswith("pytest_uaef.")
 
     @property
     def is_available(self) -> bool:

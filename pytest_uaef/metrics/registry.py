@@ -68,7 +68,14 @@ def metric(
         named = (name or function.__name__, function, dimension_key(dimension), version)
         fields = (*named, tuple(needs), per_turn, budget, tuple(settings))
         kind = MetricWithOptions if Metric(*fields).defaults else Metric
-        return register_metric(kind(*fields, by_name_only=by_name_only, depends_on=depends_on))
+        return register_metric(
+            kind(
+                *fields,
+                by_name_only=by_name_only,
+                depends_on=depends_on,
+                origin=function.__module__,
+            )
+        )
 
     return declare(function) if function else declare
 
@@ -86,7 +93,6 @@ def users_metric(name: str, function: Callable[..., Any], dimension: str, **fiel
     """A metric that one of our functions makes on the user's call. It is theirs, and unlisted."""
     if not (isinstance(name, str) and name.isidentifier()):
         raise ConfigError(f"name={name!r}: use a name that a keyword floor can have.")
-    function.__module__ = "made for the user"
     made = Metric(name, function, dimension_key(dimension), **fields)
     _check_name(made)
     return made

@@ -62,7 +62,7 @@ class MetricResolver:
         declared = {
             name: each
             for name, each in all_metrics().items()
-            if name in names or name in floors or each.function.__module__ not in self.other_modules
+            if name in names or name in floors or each.origin not in self.other_modules
         }
         known = {**declared, **self.provided, **self.local, **objects}
         _refuse_floors_on_presets(floors, known)

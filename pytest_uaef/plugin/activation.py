@@ -13,7 +13,6 @@ from typing import TYPE_CHECKING, Any
 
 import pytest
 
-from pytest_uaef.bulk import in_bulk
 from pytest_uaef.errors import UaefError
 from pytest_uaef.plugin.options import MARKERS, given_flags, has_settings
 
@@ -50,14 +49,12 @@ class LazyPlugin:
         self._started = False
 
     @cached_property
-    @in_bulk()
     def context(self) -> Context:
         from pytest_uaef.plugin.context import Context
 
         return Context(self.config)
 
     @cached_property
-    @in_bulk()
     def collection(self) -> CollectionPlugin:
         from pytest_uaef.plugin.collection import CollectionPlugin
 
@@ -66,7 +63,6 @@ class LazyPlugin:
         return collection
 
     @cached_property
-    @in_bulk()
     def controller(self) -> Controller:
         from pytest_uaef.plugin.controller import Controller
 

@@ -9,7 +9,6 @@ import pytest
 
 from pytest_uaef.adapters import AdapterSpec, register_adapter
 from pytest_uaef.agents import as_agent
-from pytest_uaef.bulk import in_bulk
 from pytest_uaef.datasets import load_dataset
 from pytest_uaef.errors import ConfigError, EmptyDatasetError, UaefError
 from pytest_uaef.metrics import Metric
@@ -56,8 +55,7 @@ class CollectionPlugin:
 
     def parametrize(self, metafunc: pytest.Metafunc) -> None:
         node = metafunc.definition
-        # A dataset lives as long as the session.
-        with _placed(node), in_bulk(for_good=True):
+        with _placed(node):
             if marker := dataset_marker(node):
                 try:
                     cases = load_dataset(

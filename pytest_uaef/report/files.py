@@ -9,7 +9,6 @@ from pkgutil import resolve_name
 from typing import TYPE_CHECKING
 
 from pytest_uaef._util.files import file_errors, write_atomically
-from pytest_uaef.bulk import in_bulk
 from pytest_uaef.errors import ConfigError, StoreError
 
 if TYPE_CHECKING:
@@ -38,7 +37,6 @@ def report_format(path: Path) -> str:
     return suffix
 
 
-@in_bulk()
 def write(path: Path, report: Report) -> None:
     """Several files from one `Report` share its analysis, and its one request to a model."""
     render: Callable[[Report], Iterable[str]]

@@ -3,7 +3,6 @@
 from collections.abc import Iterable, Iterator, Sequence
 
 from pytest_uaef._util.text import join_truncated, pluralize, truncate_list
-from pytest_uaef.bulk import in_bulk
 from pytest_uaef.diagnosis.call_changes import changes_in
 from pytest_uaef.diagnosis.diagnose import Diagnoses
 from pytest_uaef.errors import StoreError
@@ -20,7 +19,6 @@ from pytest_uaef.settings import Settings
 WORST_CASES = 3
 
 
-@in_bulk()
 def title(run: Run, comparison: Comparison | None = None) -> str:
     if comparison is None:
         cases = len({(trial.test, trial.case_id) for trial in counted_trials(run.trials)})
@@ -32,7 +30,6 @@ def title(run: Run, comparison: Comparison | None = None) -> str:
     return f"uaef: {run.name} against {comparison.baseline.name} ({scope})"
 
 
-@in_bulk()
 def summary(
     run: Run,
     comparison: Comparison | None = None,

@@ -8,7 +8,6 @@ from pathlib import Path
 from typing import Any
 
 from pytest_uaef._util.files import write_atomically
-from pytest_uaef.bulk import in_bulk
 from pytest_uaef.models import Run, RunHeader, ScoringConfig, Trial, to_json, to_plain
 from pytest_uaef.settings import Settings
 from pytest_uaef.store.format import (
@@ -53,7 +52,6 @@ class RunFolder:
             RunHeader, check_version(parse(self._bytes(HEADER), place), place), place
         )
 
-    @in_bulk()
     def read(self) -> Run:
         """The run, without reading any trace. Of a killed run, what it had finished."""
         header = self.header()

@@ -92,14 +92,14 @@ def test_it_works_in_an_async_test(project):
     assert project.stored().evaluation_count == 2
 
 
-def test_pytest_does_not_compile_our_modules_anew(project):
-    project.write("conftest.py", "import pytest\npytest.register_assert_rewrite('pytest_uaef')")
-    project.write(
-        "test_loader.py",
-        """
-        def test_loader():
-            from pytest_uaef.scoring import scorer
-            assert type(scorer.__loader__).__name__ == "SourceFileLoader"
-        """,
-    )
-    project.run(subprocess=True).assert_outcomes(passed=1)
+def test_it_leaves_the_import_system_and_the_garbage_collector_alone(project):
+    project.test("""
+        import gc, sys
+
+        @pytest.mark.uaef_dataset([Case(input=str(n)) for n in range(2)], agent=str)
+        def test_it(uaef, uaef_trace):
+            uaef.evaluate(uaef_trace)
+            assert gc.isenabled() and not gc.get_freeze_count()
+            assert not [each for each in sys.meta_path if "uaef" in repr(each)]
+    """)
+    project.run(subprocess=True).assert_outcomes(passed=2)

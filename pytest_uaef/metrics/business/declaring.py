@@ -159,6 +159,7 @@ def business_metric(
             section=section,
             required=required,
             settings=settings,
+            origin=__name__,
         )
         register_metric(made)
         return made

@@ -66,7 +66,9 @@ def _declare(name: str, field: str, section: str, description: str) -> BusinessM
         return ask(trace, ground_truth, judge=judge, earlier=None, examples=examples)
 
     score.__doc__ = description
-    made = _Explainability(name, score, _DIMENSION, depends_on=own_rubric, section=section)
+    made = _Explainability(
+        name, score, _DIMENSION, depends_on=own_rubric, section=section, origin=__name__
+    )
     register_metric(made)
     return made
 

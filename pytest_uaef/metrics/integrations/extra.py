@@ -70,7 +70,9 @@ class Extra:
 
         def declare(function: Callable[..., Any]) -> Metric:
             plain = Metric(function.__name__, function, self.name, 1, tuple(needs), per_turn)
-            return register_metric(replace(plain, depends_on=lambda: self.version, extra=self))
+            return register_metric(
+                replace(plain, depends_on=lambda: self.version, extra=self, origin=__name__)
+            )
 
         return declare
 
