@@ -10,6 +10,7 @@ from pytest_uaef.agents.cloudwatch import fetch_agentcore_trace as fetch_agentco
 from pytest_uaef.agents.endpoint import HttpAgent as HttpAgent
 from pytest_uaef.agents.langfuse import fetch_langfuse_trace as fetch_langfuse_trace
 from pytest_uaef.api import batch_evaluate as batch_evaluate
+from pytest_uaef.api import compare_runs as compare_runs
 from pytest_uaef.api import evaluate as evaluate
 from pytest_uaef.assertions import assert_no_pii as assert_no_pii
 from pytest_uaef.assertions import assert_no_regression as assert_no_regression
@@ -17,7 +18,6 @@ from pytest_uaef.assertions import assert_scores as assert_scores
 from pytest_uaef.assertions import assert_tool_called as assert_tool_called
 from pytest_uaef.assertions import assert_tool_not_called as assert_tool_not_called
 from pytest_uaef.assertions import assert_tool_order as assert_tool_order
-from pytest_uaef.comparison.compare import compare_runs as compare_runs
 from pytest_uaef.datasets import load_dataset as load_dataset
 from pytest_uaef.errors import UaefError as UaefError
 from pytest_uaef.judge import Question as Question
@@ -59,4 +59,5 @@ from pytest_uaef.models import Trial as Trial
 from pytest_uaef.monitoring import OnlineEvaluator as OnlineEvaluator
 from pytest_uaef.plugin.evaluator import Evaluator as Evaluator
 from pytest_uaef.privacy import find_pii as find_pii
+from pytest_uaef.settings import UAEFConfig as UAEFConfig
 from pytest_uaef.store import load_run as load_run

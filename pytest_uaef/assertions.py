@@ -5,19 +5,32 @@ from typing import Any, NoReturn
 
 from pytest_uaef._util.text import truncate_list
 from pytest_uaef.adapters import AdapterSpec
+from pytest_uaef.comparison.pairing import find_case
 from pytest_uaef.errors import ConfigError, suggest
 from pytest_uaef.metrics import pii_leak
 from pytest_uaef.metrics.matching.arguments import Matching
 from pytest_uaef.metrics.matching.calls import format_call, in_order
-from pytest_uaef.models import AgentTrace, CaseKey, EvaluationResult, Run, ToolCall, to_plain
+from pytest_uaef.models import (
+    AgentTrace,
+    EvaluationResult,
+    Run,
+    ScoringConfig,
+    ToolCall,
+    to_plain,
+)
 from pytest_uaef.models.dimensions import OVERALL
-from pytest_uaef.models.numbers import TOLERANCE
-from pytest_uaef.models.trial import by_case, case_means
+from pytest_uaef.models.trial import case_means
+from pytest_uaef.privacy.ids import format_1_id
 from pytest_uaef.report.failure import failure_message
 from pytest_uaef.report.text import truncate
 from pytest_uaef.scoring.inputs import prepare_trace
-from pytest_uaef.scoring.scorer import nothing_scored
-from pytest_uaef.scoring.verdict import check_fraction, missed_floors, score_of
+from pytest_uaef.scoring.verdict import (
+    check_fraction,
+    is_below,
+    missed_floors,
+    unscored_floors,
+)
+from pytest_uaef.session.record import trial_of_result
 from pytest_uaef.settings import Settings, ambient_settings
 from pytest_uaef.store import RunOrRef, as_run
 from pytest_uaef.store.redaction import RunRedactor
@@ -45,14 +58,10 @@ class Assertions:
         for name in floors.keys() - known:
             raise ConfigError(f"The result has no score named {name!r}. {suggest(name, known)}")
         missed = missed_floors(result, {n: check_fraction(n, value) for n, value in floors.items()})
-        unscored = [n for n in floors if n not in missed and score_of(result, n) is None]
-        verdicts = [
-            *result.errors,
-            *missed.values(),
-            *(nothing_scored(result, n) for n in unscored),
-        ]
+        unscored = unscored_floors([result], (name for name in floors if name not in missed))
+        verdicts = [*result.errors, *missed.values(), *unscored]
         if verdicts := verdicts if floors else result.failures:
-            redact = RunRedactor(self._settings).result(result)[1]
+            redact = RunRedactor(self._settings).result(result).text
             raise AssertionError(failure_message(result, verdicts, missed or [OVERALL], redact))
 
     def assert_tool_called(
@@ -119,7 +128,7 @@ class Assertions:
         """A run passes the gate against the baseline, or one result holds its case's scores.
 
         One result is no evidence about noise, so any drop past the threshold fails. A result whose
-        case the baseline lacks fails too.
+        case the baseline lacks, or has with another input or ground truth, fails too.
         """
         if baseline is None:
             raise AssertionError("there is no baseline to compare with; pass --uaef-baseline=REF")
@@ -138,12 +147,13 @@ class Assertions:
             raise AssertionError("\n".join(RunRedactor(self._settings).value([scored, faults])[1]))
 
     def _drops(self, result: EvaluationResult, baseline: Run) -> list[str]:
-        privacy = RunRedactor(self._settings)
-        key = CaseKey(privacy.id(result.test), privacy.id(result.case_id))
-        tests = {trial.test for trial in baseline.trials if trial.case_id == key.case_id}
-        if key.case_id and len(tests) == 1 and all(t.test != key.test for t in baseline.trials):
-            key = key._replace(test=tests.pop())  # The test was renamed.
-        means = case_means(by_case(t for t in baseline.trials if t.key == key).values())
+        trial = trial_of_result(result, ScoringConfig(), alone=True)
+        trial.test, key = RunRedactor(self._settings).id(trial.test), trial.key
+        trial.format_1_identity = format_1_id(trial.case_id, self._settings.pii_patterns), None
+        found = find_case(baseline, Run(name="this run", trials=[trial], results=[result]))
+        if found.is_edited:
+            return [f"{key} has another input or ground truth than in {baseline.name}"]
+        means = case_means([found.trials])
         infos = baseline.metrics
         names = [name for name in result.scores if name in means and infos[name].gated]
         faults = [] if names else [f"{baseline.name} has no scores of {key} to compare with"]
@@ -151,7 +161,7 @@ class Assertions:
             (before,), now = means[name], result.scores[name].score
             if now is None:
                 faults.append(f"{name} was scored in {baseline.name}, but is not now")
-            elif now < before * (1 - self._settings.threshold_for(name) / 100) - TOLERANCE:
+            elif is_below(now, before * (1 - self._settings.threshold_for(name) / 100)):
                 reason = result.scores[name].reasoning
                 faults.append(
                     f"{name} fell from {before:.3f} in {baseline.name} to {now:.3f}: {reason}"

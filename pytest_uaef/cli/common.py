@@ -13,7 +13,7 @@ from pytest_uaef.settings import Settings, load_settings
 from pytest_uaef.settings.sources import read_pairs
 
 if TYPE_CHECKING:
-    from pytest_uaef.report.conclusion import RunOutcome
+    from pytest_uaef.session.outcome import RunOutcome
 
 REF = "a run's name or id, latest, baseline, git:REVISION, or an exported file"
 
@@ -56,12 +56,12 @@ def add_conclusion_arguments(parser: ArgumentParser) -> None:
     add_verbose(parser)
 
 
-def print_outcome(conclusion: "RunOutcome", arguments: Namespace) -> int:
+def print_outcome(outcome: "RunOutcome", arguments: Namespace) -> int:
     """Print the summary, and give the exit status."""
-    write([Line(conclusion.title, "bold")])
-    write(conclusion.lines(width=terminal_width(), full=arguments.verbose))
-    conclusion.call_hooks()
-    return 1 if conclusion.failures else 0
+    write([Line(outcome.title, "bold")])
+    write(outcome.lines(width=terminal_width(), full=arguments.verbose))
+    outcome.call_hooks()
+    return 1 if outcome.failures else 0
 
 
 def given_settings(arguments: Namespace) -> dict[str, Any]:

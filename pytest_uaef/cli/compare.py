@@ -16,6 +16,7 @@ from pytest_uaef.models import Comparison
 from pytest_uaef.report.summary import summary, title, verdict
 from pytest_uaef.report.text import Line, aligned
 from pytest_uaef.store import open_store
+from pytest_uaef.store.redaction import RunRedactor
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -30,7 +31,8 @@ def add_arguments(parser: ArgumentParser) -> None:
 def run(arguments: Namespace) -> int:
     settings = settings_from(arguments)
     store, width = open_store(settings), terminal_width()
-    baseline, *runs = map(store.load, [arguments.before, *arguments.refs])
+    loaded = map(store.load, [arguments.before, *arguments.refs])
+    baseline, *runs = map(RunRedactor(settings).run, loaded)
     comparisons = [compare(baseline, run, settings) for run in runs]
     for each in comparisons:
         write([Line(title(each.current, each), "bold")])

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from pytest_uaef.cli.common import REF, add_keep_pii, settings_from, write
 from pytest_uaef.errors import ConfigError
 from pytest_uaef.models import Run
+from pytest_uaef.settings.schema import DEFAULT_FOLDER
 from pytest_uaef.store import Store, open_store
 from pytest_uaef.store.appendable import snapshot
 
@@ -22,7 +23,11 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(arguments: Namespace) -> None:
-    source = open_store(settings_from(arguments))
+    settings = settings_from(arguments)
+    # A named table makes AWS the default store, which is no place to copy to itself from.
+    if arguments.to == settings.store == "aws" and "store" not in arguments:
+        settings = settings.model_copy(update={"store": DEFAULT_FOLDER})
+    source = open_store(settings)
     target = open_store(settings_from(Namespace(**vars(arguments) | {"store": arguments.to})))
     if bool(arguments.refs) == arguments.all:
         raise ConfigError("Name the runs to copy, or else pass --all.")

@@ -13,13 +13,13 @@ from pytest_uaef.cli.common import (
 )
 from pytest_uaef.errors import ConfigError, RunNotFoundError
 from pytest_uaef.models import Failure, Run
-from pytest_uaef.report.conclusion import RunOutcome, check_outputs
+from pytest_uaef.session.eval_session import EvalSession
 from pytest_uaef.settings import Settings
 from pytest_uaef.settings.schema import GATE_SETTINGS
 from pytest_uaef.store import Store, open_store
 from pytest_uaef.store.format import validate_stored
-from pytest_uaef.store.merge import merged
-from pytest_uaef.store.serialize import OTHER_TEST_FAILED
+from pytest_uaef.store.merge import merge_runs
+from pytest_uaef.store.redaction import RunRedactor
 
 _INHERITED = (*GATE_SETTINGS, "fail_under")
 
@@ -34,7 +34,6 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def run(arguments: Namespace) -> int:
     settings = settings_from(arguments)
-    check_outputs(settings)
     if arguments.parts not in (None, len(arguments.refs)):
         raise ConfigError(
             f"Nothing was merged: {len(arguments.refs)} of {arguments.parts} parts were given. "
@@ -43,16 +42,15 @@ def run(arguments: Namespace) -> int:
     store = open_store(settings)
     store.check()
     parts = [(ref, store.load(ref)) for ref in arguments.refs]
-    joined = merged(parts, store.settings)
+    joined = merge_runs(parts, store.settings)
     if "experiment" in arguments and store.settings.experiment != joined.experiment:
         raise ConfigError(f"The parts belong to the experiment {joined.experiment!r}.")
     settings = _as_the_parts_ran(settings, [part for _, part in parts])
     joined.settings |= settings.model_dump(include=set(_INHERITED))
-    store = open_store(settings)
-    baseline = _baseline(store, parts)
-    conclusion = RunOutcome(joined, baseline, settings, failures=list(_failed_tests(parts)))
-    conclusion.save(store)
-    return print_outcome(conclusion, arguments)
+    session = EvalSession(settings)
+    session.baseline = _baseline(session.store, parts)
+    failures = list(_failed_tests(parts, session.redactor))
+    return print_outcome(session.check().finish_merged(joined, failures), arguments)
 
 
 def _as_the_parts_ran(settings: Settings, parts: list[Run]) -> Settings:
@@ -80,10 +78,12 @@ def _baseline(store: Store, parts: list[tuple[str, Run]]) -> Run | None:
         raise ConfigError(f"{ref} was given a baseline that is not in {store}. {cure}") from None
 
 
-def _failed_tests(parts: list[tuple[str, Run]]) -> Iterator[Failure]:
+def _failed_tests(parts: list[tuple[str, Run]], redactor: RunRedactor) -> Iterator[Failure]:
     """A part's verdict on shares and means is made anew, but a test that failed stays failed."""
     for ref, part in parts:
-        if failed := [trial.key for trial in part.trials if trial.outcome == "failed"]:
+        if failed := [
+            trial.key for trial in redactor.run(part).trials if trial.outcome == "failed"
+        ]:
             yield Failure(message=f"tests failed in {ref}: {join_truncated(failed)}")
-        elif OTHER_TEST_FAILED in part.failures:
+        elif part.other_tests_failed:
             yield Failure(message=f"tests failed in {ref}; its own log names them")

@@ -12,7 +12,6 @@ from typing import Any
 from pytest_uaef._util.files import locked
 from pytest_uaef.adapters import resolve_adapter
 from pytest_uaef.agents.cloudwatch import Runtime
-from pytest_uaef.api import make_scorer
 from pytest_uaef.cli.common import (
     add_keep_pii,
     add_scoring_arguments,
@@ -33,6 +32,7 @@ from pytest_uaef.monitoring.sources.agentcore import AgentCoreSource
 from pytest_uaef.monitoring.sources.folder import FolderSource
 from pytest_uaef.report.text import Line
 from pytest_uaef.scoring.verdict import check_fraction
+from pytest_uaef.session.setup import make_scorer
 from pytest_uaef.settings import Settings
 
 _NOT_ALONE = (
@@ -98,8 +98,8 @@ def run(arguments: Namespace) -> int:
 
 
 def _scorer(arguments: Namespace) -> StagedScorer:
-    settings_from(arguments)  # Its messages name the flags.
-    return StagedScorer(make_scorer(*metrics_and_floors(arguments), given_settings(arguments)))
+    settings, given = settings_from(arguments), given_settings(arguments)
+    return StagedScorer(make_scorer(settings, *metrics_and_floors(arguments), given))
 
 
 def _plan(arguments: Namespace) -> MonitorConfig:

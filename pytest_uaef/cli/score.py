@@ -4,6 +4,7 @@ import glob
 import os
 from argparse import ArgumentParser, Namespace
 from collections.abc import Iterator
+from contextlib import closing
 from datetime import timedelta
 from pathlib import Path
 from typing import Any
@@ -23,8 +24,14 @@ from pytest_uaef.cli.common import (
 from pytest_uaef.datasets import load_dataset
 from pytest_uaef.errors import ConfigError, TraceError
 from pytest_uaef.models import Case
-from pytest_uaef.report.batch import Batch, untraced
-from pytest_uaef.session.samples import RecordedTrace, Sample, match_traces_to_cases, read_traces
+from pytest_uaef.session.batch import Batch
+from pytest_uaef.session.samples import (
+    RecordedTrace,
+    Sample,
+    describe_untraced,
+    match_traces_to_cases,
+    read_traces,
+)
 from pytest_uaef.settings import Settings
 
 _SUFFIXES = {".json", ".jsonl", ".ndjson", ".sse"}
@@ -56,14 +63,15 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def run(arguments: Namespace) -> int:
     settings = settings_from(arguments)
-    batch = Batch(settings, given_settings(arguments), *metrics_and_floors(arguments))
+    batch = Batch.open(settings, given_settings(arguments), *metrics_and_floors(arguments))
     cases = _cases(arguments)
     samples = _samples(arguments, settings, cases)
-    gap, meant = untraced(cases, samples), arguments.partial or _fetches(arguments)
-    faults = [f"{gap}. If that is meant, pass --partial"] if gap and not meant else []
-    conclusion = batch.conclude(batch.score(samples, arguments.dataset), faults)
-    conclusion.checks.notes += [gap] if gap and meant else []
-    return print_outcome(conclusion, arguments)
+    gap, meant = describe_untraced(cases, samples), arguments.partial or _fetches(arguments)
+    reasons = [f"{gap}. If that is meant, pass --partial"] if gap and not meant else []
+    with closing(batch.session):
+        outcome = batch.finish(batch.score(samples, cases), arguments.dataset, reasons)
+        outcome.checks.notes += [gap] if gap and meant else []
+        return print_outcome(outcome, arguments)
 
 
 def _cases(arguments: Namespace) -> list[Case]:

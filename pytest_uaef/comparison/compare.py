@@ -2,7 +2,6 @@
 
 from collections import Counter
 from math import ceil
-from typing import Any
 
 import numpy as np
 
@@ -19,17 +18,13 @@ from pytest_uaef.comparison.statistics import (
 from pytest_uaef.models import Comparison, MetricComparison, Run
 from pytest_uaef.models.comparison import Coverage, FallenCase
 from pytest_uaef.models.numbers import TOLERANCE
-from pytest_uaef.settings import Settings, ambient_settings
-from pytest_uaef.store import RunOrRef, as_run
-
-
-def compare_runs(baseline: RunOrRef, current: RunOrRef, **settings: Any) -> Comparison:
-    """Compare two runs, or references to them. Keywords are settings: `gate`, `threshold`, ..."""
-    chosen = ambient_settings(**settings)
-    return compare(as_run(baseline, chosen), as_run(current, chosen), chosen)
+from pytest_uaef.settings import Settings
+from pytest_uaef.store.redaction import RunRedactor
 
 
 def compare(baseline: Run, current: Run, settings: Settings) -> Comparison:
+    """Compare two runs as they would be stored. The comparison holds them in that form."""
+    baseline, current = map(RunRedactor(settings).run, (baseline, current))
     comparison = Comparison(
         baseline=baseline, current=current, gate=settings.gate, threshold=settings.threshold
     )

@@ -1,8 +1,9 @@
 """Why a comparison makes the build red."""
 
+from pytest_uaef._util.text import pluralize
 from pytest_uaef.models import Comparison, Failure
 from pytest_uaef.models.comparison import Coverage
-from pytest_uaef.models.trial import function_name
+from pytest_uaef.models.trial import by_case, function_name
 from pytest_uaef.scoring.checks import integrity_failures
 from pytest_uaef.settings import Settings
 
@@ -33,12 +34,34 @@ def _doubts(comparison: Comparison, settings: Settings) -> list[Failure]:
     if not any(row.gated for row in comparison.metric_comparisons):
         message = f"nothing can be compared with {baseline.name}: {_why_nothing(comparison)}"
         return [*failures, Failure(message=message)]
+    if why := _why_baseline_is_unfit(comparison):
+        message = f"{baseline.name} cannot vouch for this run: {why}. Compare with a complete run"
+        failures.append(Failure(message=message))
     infos = baseline.metrics | current.metrics
     for lost in comparison.lost_coverage:
         gated = lost.metric_name not in infos or infos[lost.metric_name].gated
         if gated and (why := _too_much_lost(lost, comparison, settings)):
             failures.append(Failure(message=f"{lost.metric_name} lost coverage: {why}"))
     return failures
+
+
+def _why_baseline_is_unfit(comparison: Comparison) -> str | None:
+    """Cases that the baseline never scored look new, and so cannot be seen to fall."""
+    baseline, new = comparison.baseline, len(comparison.new_cases)
+    if baseline.status == "incomplete":
+        return f"it is incomplete, as {baseline.status_reason}"
+    # A suite that always leaves out the same tests is narrowed in every run.
+    by_habit = comparison.current.is_narrowed and baseline.status_code not in (
+        "max_failures",
+        "shard",
+    )
+    if new and baseline.is_narrowed and not by_habit:
+        return f"it lacks {pluralize(new, 'case')}, as {baseline.status_reason}"
+    cases = by_case(baseline.trials).values()
+    errors = sum(all(trial.outcome == "error" for trial in trials) for trials in cases)
+    if errors > len(cases) / 2:
+        return f"{errors} of its {len(cases)} cases ended in an error"
+    return None
 
 
 def _too_much_lost(lost: Coverage, comparison: Comparison, settings: Settings) -> str | None:

@@ -4,14 +4,16 @@ from collections import defaultdict
 from collections.abc import Callable, Hashable
 from typing import NamedTuple
 
+from pytest_uaef.comparison.case_matching import CaseIdentity, match_cases, texts_differ
 from pytest_uaef.models import CaseKey, Run, Trial
 from pytest_uaef.models.trial import by_case, by_test
+from pytest_uaef.store.case_ids import id_shape, is_redacted
 
 Cases = dict[CaseKey, list[Trial]]
 
 
 class Pairing(NamedTuple):
-    """`before` is keyed by the current run's test names, so a renamed test needs no more care."""
+    """`before` is keyed by the current run's test names and case ids, wherever a case is shared."""
 
     before: Cases
     after: Cases
@@ -28,8 +30,10 @@ def pair_cases(baseline: Run, current: Run) -> Pairing:
     renamed = {} if current.is_narrowed and not current.deselected else _renamed(baseline, current)
     new_name = {old: new for new, old in renamed.items()}
     before = {CaseKey(new_name.get(k.test, k.test), k.case_id): v for k, v in before.items()}
+    before = _with_current_ids(baseline, before, current, after)
     both = sorted(before.keys() & after.keys())
-    edited = [key for key in both if _is_edited(before[key], after[key])]
+
+    edited = [key for key in both if _is_edited(baseline, before[key], current, after[key])]
     return Pairing(
         before,
         after,
@@ -41,9 +45,55 @@ def pair_cases(baseline: Run, current: Run) -> Pairing:
     )
 
 
-def _is_edited(before: list[Trial], after: list[Trial]) -> bool:
+class FoundCase(NamedTuple):
+    trials: list[Trial]
+    is_edited: bool
+
+
+def find_case(baseline: Run, current: Run) -> FoundCase:
+    """Find the baseline's trials of the one case that `current` has.
+
+    If the baseline lacks its test, the test counts as renamed if just one other has the case.
+    """
+    (trial,) = current.trials
+    tests = {test: by_case(trials) for test, trials in by_test(baseline.trials).items()}
+    searched = [trial.test] if trial.test in tests else list(tests) if trial.case_id else []
+    found = []
+    for test in searched:
+        old = (CaseIdentity.in_run(baseline, trials) for trials in tests[test].values())
+        matches = match_cases(old, [CaseIdentity.in_run(current, [trial])], all_ran=True)
+        found += [tests[test][CaseKey(test, case_id)] for case_id in matches]
+    if len(found) != 1:
+        return FoundCase([], False)
+    return FoundCase(found[0], _is_edited(baseline, found[0], current, [trial]))
+
+
+def _is_edited(baseline: Run, before: list[Trial], current: Run, after: list[Trial]) -> bool:
     old, new = ({t.case_digest for t in side if t.case_digest} for side in (before, after))
-    return bool(old and new) and old.isdisjoint(new)
+    if not (old and new and old.isdisjoint(new)):
+        return False
+    sides = CaseIdentity.in_run(baseline, before), CaseIdentity.in_run(current, after)
+    return texts_differ(*sides, baseline.format)
+
+
+def _with_current_ids(baseline: Run, before: Cases, current: Run, after: Cases) -> Cases:
+    """Give the baseline's cases the ids that they have now, where redaction changed them."""
+    tests = {key.test for key in (*before, *after) if is_redacted(key.case_id)}
+    sides: dict[str, tuple[list[CaseIdentity], ...]] = {test: ([], []) for test in tests}
+    for side, (run, cases) in enumerate([(baseline, before), (current, after)]):
+        for key in (key for key in cases if key.test in tests):
+            sides[key.test][side].append(CaseIdentity.in_run(run, cases[key]))
+    all_ran = not (baseline.is_narrowed or current.is_narrowed)
+    matches = {test: match_cases(*sides[test], all_ran=all_ran) for test in tests}
+
+    def current_key(key: CaseKey) -> CaseKey:
+        if key.test not in tests:
+            return key
+        # Another case may have taken the number of one that is gone.
+        gone = f"{key.case_id} (as it was)" if key in after else key.case_id
+        return CaseKey(key.test, matches[key.test].get(key.case_id, gone))
+
+    return {current_key(key): trials for key, trials in before.items()} if tests else before
 
 
 def _renamed(baseline: Run, current: Run) -> dict[str, str]:
@@ -61,12 +111,20 @@ def _renamed(baseline: Run, current: Run) -> dict[str, str]:
         lambda trials: frozenset(name for t in trials for name in t.scores),
         lambda trials: None,
     ]
+    any_redacted = any(
+        is_redacted(t.case_id) for ts in (*vanished.values(), *appeared.values()) for t in ts
+    )
+
+    def cases_of(trials: list[Trial]) -> Hashable:
+        ids = {trial.case_id for trial in trials}
+        return tuple(sorted(map(id_shape, ids) if any_redacted else ids))
+
     renamed = {}
     for likeness in likenesses:
         alike: dict[Hashable, tuple[list[str], list[str]]] = defaultdict(lambda: ([], []))
         for side, tests in enumerate((vanished, appeared)):
             for test, trials in tests.items():
-                alike[frozenset(t.case_id for t in trials), likeness(trials)][side].append(test)
+                alike[cases_of(trials), likeness(trials)][side].append(test)
         for gone, come in alike.values():
             if len(gone) == len(come) == 1:
                 renamed[come[0]] = gone[0]

@@ -5,6 +5,7 @@ from functools import cache
 
 import numpy as np
 
+from pytest_uaef.comparison.case_matching import behaves_alike
 from pytest_uaef.comparison.pairing import Pairing
 from pytest_uaef.comparison.statistics import Flags, Floats, Ints, Samples, ratio
 from pytest_uaef.models import CaseKey, MetricInfo, Run, Trial
@@ -21,6 +22,7 @@ class ScoreTable:
     """
 
     def __init__(self, pairing: Pairing, baseline: Run, current: Run, settings: Settings) -> None:
+        self._runs = baseline, current
         self.infos: dict[str, MetricInfo] = baseline.metrics | current.metrics
         self.names = [*sorted(self.infos), OVERALL]
         self.keys: list[CaseKey] = []
@@ -107,11 +109,15 @@ class ScoreTable:
         unchanged = steady.any(axis=1) & ~(
             steady & (abs(self.after - self.before) > TOLERANCE)
         ).any(axis=1)
-        digests_equal = [
-            len({trial.behaviour_digest for side in case for trial in side} - {None}) == 1
-            for case in self.trials
-        ]
-        same = unchanged & np.array(digests_equal)
+        baseline, current = self._runs
+        same = np.array(
+            [
+                is_unchanged and behaves_alike(baseline, before, current, after)
+                for is_unchanged, (before, after) in zip(
+                    np.ravel(unchanged), self.trials, strict=True
+                )
+            ]
+        )
         highest = self.samples.halves(np.fmax, self.samples.values)
         lowest = self.samples.halves(np.fmin, self.samples.values)
         spread = np.fmax(highest[0] - lowest[0], highest[1] - lowest[1])

@@ -47,7 +47,7 @@ class Explanation(NamedTuple):
 
 def explain(findings: Mapping[str, str], settings: Settings) -> Explanation:
     """Ask once about untrusted text, given by label. A judge's failure is returned, not raised."""
-    privacy = RunRedactor(settings)
+    redactor = RunRedactor(settings)
     try:
         judge = make_judge(None, _with_insight_model(settings))
         try:
@@ -56,9 +56,9 @@ def explain(findings: Mapping[str, str], settings: Settings) -> Explanation:
         finally:
             judge.close()
     except UaefError as error:
-        return Explanation("", {}, privacy.value(str(error)))
-    points = {topic: privacy.value(reply[topic][:_MOST_POINTS]) for topic in TOPICS}
-    return Explanation(privacy.value(judge.identity), points)
+        return Explanation("", {}, redactor.value(str(error)))
+    points = {topic: redactor.value(reply[topic][:_MOST_POINTS]) for topic in TOPICS}
+    return Explanation(redactor.value(judge.identity), points)
 
 
 def _with_insight_model(settings: Settings) -> Settings:

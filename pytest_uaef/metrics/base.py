@@ -13,10 +13,13 @@ from pydantic import PydanticUserError, TypeAdapter, ValidationError
 
 from pytest_uaef._util.async_bridge import run_sync
 from pytest_uaef.errors import ConfigError, describe_exception, first_problem, suggest
+from pytest_uaef.judge import BudgetSpent, DeniedError
 from pytest_uaef.metrics.steps import turns_with_earlier
-from pytest_uaef.models import AgentTrace, Expectation, GroundTruth, MetricScore, digest
+from pytest_uaef.models import AgentTrace, Expectation, GroundTruth, MetricScore, digest, to_plain
+from pytest_uaef.models.copying import copy_data
 from pytest_uaef.models.numbers import mean
 from pytest_uaef.models.trial import Budget
+from pytest_uaef.privacy import Redactor
 from pytest_uaef.settings import Settings
 
 if TYPE_CHECKING:
@@ -79,6 +82,16 @@ class Metric:
     @property
     def is_built_in(self) -> bool:
         return (self.origin or "").startswith("pytest_uaef.")
+
+    @cached_property
+    def source_digest(self) -> str | None:
+        """A digest of the function's code, if the user wrote it and it can be found."""
+        if self.origin is None or self.is_built_in:
+            return None
+        try:
+            return digest(inspect.getsource(self.function), length=10)
+        except (OSError, TypeError):
+            return None
 
     @property
     def is_available(self) -> bool:
@@ -156,6 +169,11 @@ class Metric:
             local.pop("root", None)
         if self.depends_on:
             used["depends_on"] = self.depends_on()
+        if options:
+            # It is stored, so it must not let a reader test a guess at a secret in an option.
+            plain = to_plain(options)
+            redacted = Redactor(settings.pii_patterns).redact(plain)
+            options = options if redacted == plain else redacted
         return digest([str(self.version), options, used], length=10)
 
     def _used(self, settings: Settings) -> dict[str, Any]:
@@ -203,7 +221,8 @@ class Metric:
         return [(turn, None) for turn in trace.turns]
 
     def _score_piece(self, piece: _Piece, judge: Judge | None) -> MetricScore:
-        trace, truth, earlier = piece
+        # What one metric changes must not reach the next, or the stored result.
+        trace, truth, earlier = piece if self.is_built_in else _Piece._make(copy_data(tuple(piece)))
         supplied = {"judge": judge, "earlier": earlier}
         try:
             arguments = {
@@ -214,7 +233,8 @@ class Metric:
         except Skip as skip:
             return self.skipped(str(skip), trace_lacks_data=isinstance(skip, TraceLacksData))
         except Exception as error:
-            return self._outcome(status="error", reasoning=describe_exception(error))
+            code = "judge_stopped" if isinstance(error, BudgetSpent | DeniedError) else None
+            return self._outcome(status="error", reasoning=describe_exception(error), code=code)
 
     def skipped(self, reason: str, *, trace_lacks_data: bool = False) -> MetricScore:
         return self._outcome(status="skipped", reasoning=reason, trace_lacks_data=trace_lacks_data)

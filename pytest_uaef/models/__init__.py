@@ -5,7 +5,7 @@ from pytest_uaef.models.case import Case, Expectation, GroundTruth
 from pytest_uaef.models.comparison import Comparison, Failure, MetricComparison
 from pytest_uaef.models.design import AgentDesign
 from pytest_uaef.models.result import EvaluationResult, MetricScore
-from pytest_uaef.models.run import Run, RunHeader
+from pytest_uaef.models.run import RedactedRun, Run, RunHeader
 from pytest_uaef.models.trace import AgentTrace, Handoff, Message, ToolCall, ToolSchema, Usage
 from pytest_uaef.models.trial import CaseKey, Floor, MetricInfo, ScoringConfig, Trial
 
@@ -26,6 +26,7 @@ __all__ = [
     "MetricInfo",
     "MetricScore",
     "Model",
+    "RedactedRun",
     "Run",
     "RunHeader",
     "ScoringConfig",

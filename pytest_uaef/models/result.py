@@ -14,7 +14,8 @@ class MetricScore(Model):
     """`score` runs from 0 to 1, where 1 is best. It is None unless `status` is "scored".
 
     `trace_lacks_data` marks a skip where the ground truth was there but the trace could not be
-    checked against it. Such a skip misses a floor.
+    checked against it. Such a skip misses a floor. `code` marks a skip that a background step
+    will replace, or an error after which the judge cannot go on.
     """
 
     metric_name: str
@@ -23,11 +24,16 @@ class MetricScore(Model):
     score: float | None = None
     reasoning: str = ""
     trace_lacks_data: bool = False
+    code: Literal["pending", "judge_stopped"] | None = None
     metadata: dict[str, Any] = Field(default_factory=dict)
 
 
 class EvaluationResult(Model):
-    """`failures` says in words why `passed` is false."""
+    """`failures` says in words why `passed` is false.
+
+    `inputs` are those of the case, one for each turn: empty without a case, and None if unknown.
+    `position` is the case's place in its dataset, from 0.
+    """
 
     scores: dict[str, MetricScore]
     dimensions: dict[str, float] = Field(default_factory=dict)
@@ -37,6 +43,8 @@ class EvaluationResult(Model):
     test: str = ""
     case_id: str = ""
     repeat: int = 0
+    position: int | None = None
+    inputs: list[Any] | None = Field(None, repr=False)
     experiment_id: str | None = None
     trace: AgentTrace = Field(repr=False)
     ground_truth: GroundTruth | None = Field(None, repr=False)

@@ -27,31 +27,51 @@ from pytest_uaef.models.trial import (
 
 Status = Literal["complete", "incomplete", "narrowed", "partial", "replayed"]
 
-# Words in `status_reason` that tell `uaef merge` more of a narrowed run.
-CUT_SHORT = "-x or --maxfail stopped it"
-REPLAYED = "it scored the traces of"
+StatusCode = Literal[
+    "killed",
+    "interrupted",
+    "worker_crashed",
+    "collection_error",
+    "judge_stopped",
+    "max_failures",
+    "last_failed",
+    "chosen_by_id",
+    "file_left_out",
+    "deselected",
+    "shard",
+    "replay",
+]
+
+FORMAT = 2
 
 
 class RunHeader(Model):
     """What is known of a run without reading its trials.
 
-    `status_reason` says why it is not complete. A shard that ran all of its part is "partial".
-    `deselected` lists the test functions that lost cases, if nothing else narrowed the run.
+    `status_code` says why it is not complete, and `status_reason` says so in words. A shard that
+    ran all of its part is "partial". `deselected` lists the test functions that lost cases, if
+    nothing else narrowed the run. `replay_of` names the run whose traces it scored again.
+
     `passed` is the verdict of its own session, which compared it with `baseline_id`. `failures`
-    are the reasons against it that need no baseline.
+    are the reasons against it that need no baseline. `other_tests_failed` is true if a test failed
+    that no trial shows.
     """
 
+    format: int = FORMAT
     name: str
     id: str = Field(default_factory=lambda: uuid4().hex, pattern=r"^[\w-]+$")
     experiment: str = "default"
     experiment_objective: str | None = None
     created_at: AwareDatetime = Field(default_factory=lambda: datetime.now(UTC))
     status: Status = "complete"
+    status_code: StatusCode | None = None
     status_reason: str | None = None
+    replay_of: str | None = None
     deselected: list[str] = Field(default_factory=list)
     shard: str | None = None
     passed: bool | None = None
     failures: list[str] = Field(default_factory=list)
+    other_tests_failed: bool = False
     baseline_id: str | None = None
     git_commit: str | None = None
     git_dirty: bool | None = None
@@ -72,7 +92,10 @@ class RunHeader(Model):
 
 
 class Run(RunHeader):
-    """`results` follow the order of `trials`. Those of a stored run are read on use."""
+    """A run that may hold personal data, unless it is a `RedactedRun`.
+
+    `results` follow the order of `trials`. Those of a stored run are read on use.
+    """
 
     rules: dict[str, ScoringConfig] = Field(default_factory=dict, repr=False)
     trials: list[Trial] = Field(default_factory=list, repr=False)
@@ -139,3 +162,7 @@ class Run(RunHeader):
                 f"for {metric}. Use a k from 1 to {fewest}, or more repeats."
             )
         return counts
+
+
+class RedactedRun(Run):
+    """A run whose header, ids and results are all redacted, so that it can be written or shown."""

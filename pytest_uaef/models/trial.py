@@ -12,6 +12,8 @@ from pytest_uaef.models.numbers import TOLERANCE, Fraction, mean_by_name
 
 Budget = Literal["time", "usage"]
 
+MASKED = "~"
+
 
 class Floor(Model):
     minimum: Fraction
@@ -26,12 +28,16 @@ def minimums(floors: Mapping[str, Floor]) -> dict[str, float]:
 
 
 class MetricInfo(Model):
-    """Two scores are comparable only if their metrics have the same `fingerprint`."""
+    """Two scores are comparable only if their metrics have the same `fingerprint`.
+
+    `source_digest` changes when the function of a user's metric is edited.
+    """
 
     dimension: str
     fingerprint: str
     budget: Budget | None = None
     named: bool = False
+    source_digest: str | None = None
 
     @property
     def gated(self) -> bool:
@@ -49,6 +55,11 @@ class ScoringConfig(Model):
     @cached_property
     def id(self) -> str:
         return digest(self, length=10)
+
+    def fails_trial(self, name: str) -> bool:
+        """Whether one miss of this floor fails its trial, or is counted over the whole run."""
+        floor = self.floors[name]
+        return floor.blocking and floor.pass_rate is None and self.need is None
 
 
 def function_name(test: str) -> str:
@@ -73,11 +84,15 @@ class Trial(Model):
     `scores` holds the metrics that gave a number, `rollups` the dimensions and the overall score,
     and `missed` the floors that did not hold. `unshown` holds the metrics that had ground truth
     but a trace without the data. An xfail trial is kept, but never counted.
+
+    A digest starts with `MASKED` if the text behind it holds a placeholder. `format_1_identity`
+    is never stored: it lets a running session find its cases in a format 1 baseline.
     """
 
     test: str = ""
     case_id: str = ""
     repeat: int = 0
+    position: int | None = None
     nodeid: str = ""
     outcome: Literal["passed", "failed", "error", "xfail"]
     error: str | None = None
@@ -90,6 +105,7 @@ class Trial(Model):
     case_digest: str | None = None
     behaviour_digest: str | None = None
     rules: str
+    format_1_identity: tuple[str, str | None] | None = Field(None, exclude=True, repr=False)
 
     @property
     def key(self) -> CaseKey:

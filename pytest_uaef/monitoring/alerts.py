@@ -7,7 +7,7 @@ from pydantic import Field
 
 from pytest_uaef.models import EvaluationResult, Model
 from pytest_uaef.models.numbers import TOLERANCE
-from pytest_uaef.scoring.verdict import missed_floors, score_of
+from pytest_uaef.scoring.verdict import holds
 
 # The window moves in this many steps, so its state does not grow with the traffic.
 _STEPS = 288
@@ -35,14 +35,6 @@ class AlertState(NamedTuple):
     firing: bool
     changed: bool
     text: str
-
-
-def holds(result: EvaluationResult, name: str, floor: float) -> bool | None:
-    """None if there was nothing to hold to the floor. An error is a miss."""
-    broken = any(score.status == "error" for score in result.covered_by(name))
-    if broken or result.trace.error is not None or missed_floors(result, {name: floor}):
-        return False
-    return None if score_of(result, name) is None else True
 
 
 class Alerts:

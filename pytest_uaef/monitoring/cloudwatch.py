@@ -13,7 +13,7 @@ from pytest_uaef._util import aws
 from pytest_uaef.errors import ConfigError, UaefError
 from pytest_uaef.models import EvaluationResult, Model, digest
 from pytest_uaef.models.dimensions import OVERALL
-from pytest_uaef.monitoring.alerts import holds
+from pytest_uaef.scoring.verdict import holds
 from pytest_uaef.settings import Settings
 from pytest_uaef.store.redaction import RunRedactor
 

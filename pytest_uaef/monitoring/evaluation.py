@@ -1,16 +1,16 @@
 """One scored conversation, on its way to where it is kept."""
 
 import copy
-import json
 import re
 from collections.abc import Callable
 from datetime import UTC, datetime
 from typing import Any
 
-from pydantic import Field
+from pydantic import Field, field_validator
 
 from pytest_uaef._util.times import parse_time
 from pytest_uaef.models import AgentTrace, EvaluationResult, Model, digest, to_plain
+from pytest_uaef.store.format_1 import migrate_pending_scores
 from pytest_uaef.store.redaction import RunRedactor
 
 _PLAIN_NAME = re.compile(r"[A-Za-z0-9_](?:[A-Za-z0-9_.@=+-]{0,126}[A-Za-z0-9_])?")
@@ -27,10 +27,12 @@ class Evaluation(Model):
     scored_at: float
     result: EvaluationResult
 
-    def redacted(self, privacy: RunRedactor) -> tuple[dict[str, Any], Callable[[str], str]]:
+    _migrate = field_validator("result", mode="before")(migrate_pending_scores)
+
+    def redacted(self, redactor: RunRedactor) -> tuple[dict[str, Any], Callable[[str], str]]:
         """Plain data, and a function that redacts text with the same placeholders."""
-        line, redact = privacy.result(self.result)
-        return dict(self) | {"result": json.loads(line)}, redact
+        data, redact, _ = redactor.lone_result(self.result)
+        return dict(self) | {"result": data}, redact
 
     @property
     def report_key(self) -> str:

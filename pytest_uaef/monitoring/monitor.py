@@ -28,7 +28,7 @@ from pytest_uaef.monitoring.sampling import conversation_of, is_sampled
 from pytest_uaef.monitoring.scoring import StagedScorer
 from pytest_uaef.monitoring.state import Checkpoint, State
 from pytest_uaef.report.text import Line
-from pytest_uaef.scoring.inputs import prepare_trace
+from pytest_uaef.scoring.inputs import prepare_input
 from pytest_uaef.store.redaction import RunRedactor
 
 BATCH = 200
@@ -86,7 +86,7 @@ class Monitor:
         self._source, self._scorer, self._judge = source, scorer, judge
         self._publisher, self._plan, self._say = publisher, plan, say
         self._privacy = RunRedactor(scorer.settings)
-        self._archive = Archive(scorer.settings, scorer.rules(judge))
+        self._archive = Archive(scorer.settings, scorer.config(judge))
         self.id = digest([scorer.settings.experiment, str(source)])
         self._checkpoint = Checkpoint(self._archive.store, f"monitor/{self.id}.json")
         self._unfinished = Unfinished(self._archive.store, f"monitor/{self.id}-unfinished")
@@ -147,8 +147,8 @@ class Monitor:
 
     def _score(self, batch: list[tuple[Arrival, AgentTrace]], alerts: Alerts, now: float) -> None:
         scorer, counts = self._scorer, self._outcome.counts
-        traces = (prepare_trace(trace, None, scorer.settings) for _, trace in batch)
-        finishes = [scorer.start(trace, None, self._judge) for trace in traces]
+        prepared = (prepare_input(trace, None, None, scorer.settings) for _, trace in batch)
+        finishes = [scorer.start_all(given, self._judge) for given in prepared]
         for (arrival, trace), finish in zip(batch, finishes, strict=True):
             result = finish()
             result.case_id = conversation_of(trace) or arrival.id

@@ -14,7 +14,6 @@ from uuid import uuid4
 from pydantic import ValidationError
 
 from pytest_uaef.adapters import AdapterSpec, resolve_adapter
-from pytest_uaef.api import JudgeSpec, Metrics, make_scorer
 from pytest_uaef.errors import ConfigError, TraceError, describe_exception, first_problem, suggest
 from pytest_uaef.judge.progress import quiet_judge
 from pytest_uaef.metrics.selection import as_list
@@ -27,8 +26,19 @@ from pytest_uaef.monitoring.scoring import StagedScorer
 from pytest_uaef.monitoring.sinks import SinkConfig, Sinks
 from pytest_uaef.monitoring.warmup import warm_up
 from pytest_uaef.privacy.encryption import Cipher
-from pytest_uaef.scoring.inputs import Truth, as_ground_truth, prepare_trace
+from pytest_uaef.scoring.inputs import Truth, prepare_input
 from pytest_uaef.scoring.verdict import check_fraction
+from pytest_uaef.session.setup import (
+    OF_A_COMPARISON,
+    OF_A_RUN,
+    OF_AN_AGENT,
+    OF_PYTEST,
+    JudgeSpec,
+    Metrics,
+    make_scorer,
+    refuse_settings,
+)
+from pytest_uaef.settings import ambient_settings
 from pytest_uaef.store.documents import file_name
 from pytest_uaef.store.redaction import RunRedactor
 
@@ -103,7 +113,10 @@ class OnlineEvaluator:
         except ValidationError as error:
             raise ConfigError(f"{first_problem(error)}.") from None
         self._deferred = as_list(background)
-        self._scorer = StagedScorer(make_scorer(metrics, thresholds, settings), self._deferred)
+        unusable = OF_A_COMPARISON | OF_A_RUN | OF_AN_AGENT | OF_PYTEST
+        refuse_settings("OnlineEvaluator", settings, unusable)
+        scorer = make_scorer(ambient_settings(**settings), metrics, thresholds, settings)
+        self._scorer = StagedScorer(scorer, self._deferred)
         self._adapter = resolve_adapter(adapter)
         self._sink_config = SinkConfig(judge, persist, cloudwatch, on_result)
         self._check()
@@ -143,9 +156,9 @@ class OnlineEvaluator:
         try:
             if isinstance(native, AsyncIterable):
                 raise TraceError("An async stream would block its own loop. Pass a list of it.")
-            trace = prepare_trace(native, self._adapter, self._scorer.settings, ground_truth)
-            result = self._scorer.quick(trace, as_ground_truth(ground_truth))
-            result.case_id = _conversation(trace, conversation_id)
+            given = prepare_input(native, ground_truth, self._adapter, self._scorer.settings)
+            result, trace = self._scorer.quick(given), given.trace
+            _name_conversation(result, conversation_id)
             if self._sink_config.has_sink and is_sampled(result.case_id, self._rate):
                 now = time.time()
                 times = {"time": time_of(trace, now), "scored_at": now}
@@ -224,9 +237,11 @@ class OnlineEvaluator:
         return process
 
 
-def _conversation(trace: AgentTrace, given: object) -> str:
-    if given is not None and given != "":
-        return str(given)
-    # A history that is sent again with each turn keeps its opening.
-    opening = [(message.role, message.content) for message in trace.turns[0].messages]
-    return conversation_of(trace) or digest(opening or trace.final_answer)
+def _name_conversation(result: EvaluationResult, given: object) -> None:
+    trace = result.trace
+    result.case_id = str(given) if given not in (None, "") else conversation_of(trace) or ""
+    if not result.case_id:
+        # A history that is sent again with each turn keeps its opening.
+        opening = [(message.role, message.content) for message in trace.turns[0].messages]
+        # As for a case with no input, the store then knows that the id was hashed from the trace.
+        result.case_id, result.inputs = digest(opening or trace.final_answer, length=10), [None]

@@ -7,7 +7,6 @@ from contextlib import nullcontext
 from typing import Any, NamedTuple, TypeVar
 
 from pytest_uaef._util.async_bridge import run_sync
-from pytest_uaef.api import JudgeSpec
 from pytest_uaef.errors import UaefError
 from pytest_uaef.judge import Judge, make_judge
 from pytest_uaef.models import EvaluationResult
@@ -24,6 +23,7 @@ from pytest_uaef.monitoring.delivery import Step
 from pytest_uaef.monitoring.evaluation import Evaluation, independent_copy
 from pytest_uaef.monitoring.forks import storing
 from pytest_uaef.monitoring.scoring import StagedScorer
+from pytest_uaef.session.setup import JudgeSpec
 from pytest_uaef.store.redaction import RunRedactor
 
 T = TypeVar("T")
@@ -106,7 +106,7 @@ class Sinks:
     def _archive(self) -> Archive:
         scorer = self._scorer
         judge = self._judge() if scorer.judged else None
-        return self._once("archive", lambda: Archive(scorer.settings, scorer.rules(judge)))
+        return self._once("archive", lambda: Archive(scorer.settings, scorer.config(judge)))
 
     def _publisher(self) -> Publisher:
         namespace: Any = self._sink_config.namespace

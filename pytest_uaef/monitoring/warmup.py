@@ -7,6 +7,7 @@ from pytest_uaef.metrics import Metric
 from pytest_uaef.models import GroundTruth
 from pytest_uaef.monitoring.evaluation import Evaluation, independent_copy
 from pytest_uaef.monitoring.scoring import StagedScorer
+from pytest_uaef.scoring.inputs import ScoringInput
 from pytest_uaef.store.redaction import RunRedactor
 
 _CALL = {"id": "1", "type": "function", "function": {"name": "count", "arguments": '{"n": 1}'}}
@@ -30,7 +31,7 @@ def warm_up(scorer: StagedScorer) -> None:
         {"expected_output": "1500", "expected_tool_calls": ["count"]}
     )
     theirs = [metric.name for metric in scorer.metrics if _runs_users_code(metric)]
-    result = StagedScorer(scorer, theirs).quick(trace, truth)
+    result = StagedScorer(scorer, theirs).quick(ScoringInput(trace, truth, []))
     if any(metric.dimension == "business" for metric in scorer.metrics):
         for name in ("arithmetic", "decision", "grounding.check", "route"):
             import_module(f"pytest_uaef.metrics.business.{name}")

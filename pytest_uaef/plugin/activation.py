@@ -59,7 +59,7 @@ class LazyPlugin:
         from pytest_uaef.plugin.collection import CollectionPlugin
 
         collection = CollectionPlugin(self.context)
-        self.config.pluginmanager.register(collection, "uaef-suite")
+        self.config.pluginmanager.register(collection, "uaef-collection")
         return collection
 
     @cached_property
@@ -95,6 +95,13 @@ class LazyPlugin:
                 self.collection.parametrize(metafunc)
             except UaefError as error:
                 self.usage_error = str(error)
+
+    @pytest.hookimpl(wrapper=True)
+    def pytest_pycollect_makeitem(self) -> Generator[None, Any, Any]:
+        made = yield
+        if isinstance(made, list) and made and "collection" in vars(self):
+            self.collection.note_items(made)
+        return made
 
     def pytest_collectreport(self, report: pytest.CollectReport) -> None:
         if report.failed:

@@ -3,7 +3,7 @@
 from collections.abc import Generator, Iterator
 from contextlib import contextmanager
 from functools import cached_property
-from typing import Any
+from typing import Any, cast
 
 import pytest
 
@@ -19,18 +19,28 @@ from pytest_uaef.plugin.activation import PAYLOAD, is_dry
 from pytest_uaef.plugin.context import Context
 from pytest_uaef.plugin.evaluator import Evaluator
 from pytest_uaef.plugin.gate_report import fail
-from pytest_uaef.plugin.item_state import Dataset, ItemState
+from pytest_uaef.plugin.item_state import Dataset, ItemState, Shared
+from pytest_uaef.plugin.judges import Judges
 from pytest_uaef.plugin.markers import MarkerConfig, dataset_marker, repeats_of
-from pytest_uaef.plugin.node_ids import CASE, REPEAT, case_of, fixtures_of, repeat_id, test_of
-from pytest_uaef.plugin.payload import TrialEncoder
+from pytest_uaef.plugin.node_ids import (
+    CASE,
+    REPEAT,
+    case_of,
+    fixtures_of,
+    repeat_id,
+    test_of,
+    trial_of,
+)
+from pytest_uaef.plugin.payload import SKIPPED, TrialEncoder
 from pytest_uaef.plugin.prefetch import Prefetcher, may_be_skipped
 from pytest_uaef.plugin.traces import TraceSource
 from pytest_uaef.plugin.usage_checks import check_parametrized, check_test
 from pytest_uaef.session.replay import Replay
+from pytest_uaef.store.case_ids import CaseIds, CaseRef
 
 __tracebackhide__ = True
 
-_PLAN = pytest.StashKey[MarkerConfig]()
+_MARKERS = pytest.StashKey[MarkerConfig]()
 _STATE = pytest.StashKey[ItemState]()
 
 
@@ -46,12 +56,15 @@ class CollectionPlugin:
     def __init__(self, context: Context) -> None:
         self._context = context
         self._settings = context.settings
-        self._sender = TrialEncoder(context)
+        self._encoder, self._judges = TrialEncoder(), Judges(context.config, self._settings)
+        replay = Replay(context.replayed, self._settings) if context.replayed else None
+        self._shared = Shared(context.session, self._judges, replay)
+        self._items: dict[str, list[pytest.Item]] = {}
+        self._case_ids: dict[str, CaseIds] = {}
         self._datasets: dict[str, Dataset] = {}
         self._ahead: Prefetcher | None = None
         self._modules: set[str] = set()
-        self._plans: dict[object, MarkerConfig] = {}
-        self._replay = Replay(context.replayed) if context.replayed else None
+        self._marker_configs: dict[object, MarkerConfig] = {}
 
     def parametrize(self, metafunc: pytest.Metafunc) -> None:
         node = metafunc.definition
@@ -61,9 +74,10 @@ class CollectionPlugin:
                     cases = load_dataset(
                         marker.source, marker.columns, marker.sheet, base=node.path.parent
                     )
-                    dataset = Dataset(marker, all(case.trace is not None for case in cases))
+                    order = {case.id: place for place, case in enumerate(cases)}
+                    dataset = Dataset(marker, all(c.trace is not None for c in cases), order)
                 except EmptyDatasetError as error:
-                    cases, dataset = [Case(id="empty")], Dataset(marker, False, error)
+                    cases, dataset = [Case(id="empty")], Dataset(marker, False, {"empty": 0}, error)
                 self._datasets[test_of(node)] = dataset
                 cases.sort(key=lambda case: case.id)
                 _parametrize(metafunc, CASE, cases, [case.id for case in cases])
@@ -89,6 +103,7 @@ class CollectionPlugin:
     def prepare(self, items: list[pytest.Item], *, all_collected: bool) -> None:
         """Refuse any bad marker or setting before the first test runs."""
         checked = set()
+        self._context.settle_what_is_kept()
         if self._settings.agent:
             as_agent(self._settings.agent, self._settings)
             if not any("uaef_trace" in fixtures_of(item) for item in items):
@@ -98,39 +113,41 @@ class CollectionPlugin:
             self._ahead = Prefetcher(items[0].session, self._settings.concurrency)
         for item in items:
             with _placed(item):
-                item.stash[_PLAN] = self._plan(item)
+                item.stash[_MARKERS] = self._marker_config(item)
                 check_parametrized(item, self._settings)
                 if (test := test_of(item)) not in checked:
                     checked.add(test)
                     check_test(item, self._datasets.get(test), self._settings)
         # A module that failed to import may declare the metric, and its error says more.
         if all_collected:
-            in_use = (metric for plan in self._plans.values() for metric in plan.scorer.metrics)
+            in_use = (
+                metric for each in self._marker_configs.values() for metric in each.scorer.metrics
+            )
             self._resolver.check(self._settings, in_use)
         if not is_dry(self._context.config) and any(map(self._needs_default_judge, items)):
-            self._sender.judges.get(None)  # It checks the judge that it gives.
+            self._judges.get(None)  # It checks the judge that it gives.
 
     def _needs_default_judge(self, item: pytest.Item) -> bool:
         """An overriding fixture cannot be asked before its test, so that judge is checked there."""
         definitions = getattr(item, "_fixtureinfo", None) and item._fixtureinfo.name2fixturedefs  # type: ignore[attr-defined]
         ours = definitions and len(definitions.get("uaef_judge", ())) == 1
         chosen = ours or self._context.config.getoption("uaef_judge")
-        return bool(item.stash[_PLAN].scorer.judged and chosen and not may_be_skipped(item))
+        return bool(item.stash[_MARKERS].scorer.judged and chosen and not may_be_skipped(item))
 
-    def _plan(self, item: pytest.Item) -> MarkerConfig:
+    def _marker_config(self, item: pytest.Item) -> MarkerConfig:
         marks, module = list(item.iter_markers("uaef")), getattr(item, "module", None)
         key = (module, id(item.get_closest_marker("uaef_repeat")), *map(id, marks))
-        if key not in self._plans:
+        if key not in self._marker_configs:
             own = [each for each in vars(module or object).values() if isinstance(each, Metric)]
             # A copy with options is meant only where it is passed as an object.
             local = {each.name: each for each in own if not each.options}
             resolver = MetricResolver(
                 self._resolver.provided, local, self._modules - {getattr(module, "__name__", "")}
             )
-            self._plans[key] = MarkerConfig(
+            self._marker_configs[key] = MarkerConfig(
                 marks, repeats_of(item, self._settings), resolver, self._settings
             )
-        return self._plans[key]
+        return self._marker_configs[key]
 
     def item_state(self, item: pytest.Item) -> ItemState:
         if _STATE not in item.stash:
@@ -139,7 +156,21 @@ class CollectionPlugin:
 
     def _new_state(self, item: pytest.Item) -> ItemState:
         dataset = self._datasets.get(test_of(item))
-        return ItemState(item, self._plan(item), dataset, self._replay, self._sender)
+        return ItemState(item, self._marker_config(item), dataset, self._ids_of(item), self._shared)
+
+    def note_items(self, items: list[pytest.Item]) -> None:
+        """Remember all tests of one function, before any is deselected."""
+        self._items[test_of(items[0])] = items
+
+    def _ids_of(self, item: pytest.Item) -> CaseIds:
+        if (test := test_of(item)) not in self._case_ids:
+            dataset, items = self._datasets.get(test), self._items.get(test, [item])
+            if dataset:
+                items = sorted(items, key=lambda each: dataset.order[cast(Case, case_of(each)).id])
+            inputs = {trial_of(e)[0].case_id: c.inputs if (c := case_of(e)) else [] for e in items}
+            cases = list(map(CaseRef._make, inputs.items()))
+            self._case_ids[test] = self._context.session.redactor.case_ids(cases)
+        return self._case_ids[test]
 
     def evaluator(
         self, item: pytest.Item, adapter: AdapterSpec, design: Any, judge: Any
@@ -152,7 +183,7 @@ class CollectionPlugin:
 
     @pytest.hookimpl(wrapper=True, trylast=True)
     def pytest_runtest_setup(self, item: pytest.Item) -> Generator[None, None, None]:
-        if _PLAN in item.stash:
+        if _MARKERS in item.stash:
             self.item_state(item)
         try:
             return (yield)
@@ -168,7 +199,7 @@ class CollectionPlugin:
             if _STATE in item.stash:
                 item.stash[_STATE].raise_deferred()
             yield
-            if _STATE in item.stash and self._plan(item) is not item.stash[_STATE].plan:
+            if _STATE in item.stash and self._marker_config(item) is not item.stash[_STATE].markers:
                 raise ConfigError(
                     "A uaef marker was added after the test's set-up began, too late to hold. "
                     "Put it on the test, or add it in pytest_collection_modifyitems."
@@ -191,8 +222,10 @@ class CollectionPlugin:
         if _STATE in item.stash:
             item.stash[_STATE].see(report, call)
             if report.when == "teardown":
-                if (payload := item.stash[_STATE].payload()) is not None:
-                    setattr(report, PAYLOAD, payload)
+                if record := item.stash[_STATE].record():
+                    setattr(report, PAYLOAD, self._encoder.encode(record, self._judges.used()))
+                elif item.stash[_STATE].was_skipped:
+                    setattr(report, PAYLOAD, SKIPPED)
                 del item.stash[_STATE]
         return report
 

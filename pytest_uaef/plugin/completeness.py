@@ -7,46 +7,47 @@ import pytest
 
 from pytest_uaef.errors import StoreError
 from pytest_uaef.models import Run
-from pytest_uaef.models.run import CUT_SHORT, REPLAYED, Status
 from pytest_uaef.plugin.activation import LazyPlugin
 from pytest_uaef.plugin.context import Context
 from pytest_uaef.plugin.judges import JUDGE_STOPPED
-
-DESELECTED = "some of its tests were deselected"
+from pytest_uaef.session.eval_session import COMPLETE, RunStatus
 
 
 def status_of(
     session: pytest.Session, plugin: LazyPlugin, context: Context, *, stopped: bool
-) -> tuple[Status, str | None]:
-    config = session.config
-    most = config.getoption("maxfail", 0)
+) -> RunStatus:
+    most = session.config.getoption("maxfail", 0)
     if plugin.crashed:
-        return "incomplete", f"a worker crashed in {plugin.crashed[0]}"
+        return RunStatus("incomplete", "worker_crashed", f"a worker crashed in {plugin.crashed[0]}")
     if plugin.uncollected:
-        return "incomplete", f"{plugin.uncollected[0]} could not be collected"
+        reason = f"{plugin.uncollected[0]} could not be collected"
+        return RunStatus("incomplete", "collection_error", reason)
     if stopped and most and session.testsfailed >= most:
-        return "narrowed", CUT_SHORT
+        return RunStatus("narrowed", "max_failures", "-x or --maxfail stopped it")
     if stopped and session.shouldfail == JUDGE_STOPPED:
-        return "incomplete", "the judge could not go on"
+        return RunStatus("incomplete", "judge_stopped", "the judge could not go on")
     if stopped:
-        return "incomplete", "it was interrupted"
-    replay = f"{REPLAYED} {context.replayed.name} again" if context.replayed else None
-    if reason := _narrowing(context) or (DESELECTED if plugin.deselected else None):
-        return "narrowed", f"{reason}, and {replay}" if replay else reason
+        return RunStatus("incomplete", "interrupted", "it was interrupted")
+    replay = f"it scored the traces of {context.replayed.name} again" if context.replayed else None
+    if narrowed := _narrowing(plugin, context):
+        return narrowed._replace(reason=f"{narrowed.reason}, and {replay}") if replay else narrowed
     if replay:
-        return "replayed", replay
-    if context.settings.shard:
-        return "partial", f"it is shard {context.settings.shard}; `uaef merge` decides the gate"
-    return "complete", None
+        return RunStatus("replayed", "replay", replay)
+    if shard := context.settings.shard:
+        return RunStatus("partial", "shard", f"it is shard {shard}; `uaef merge` decides the gate")
+    return COMPLETE
 
 
-def _narrowing(context: Context) -> str | None:
+def _narrowing(plugin: LazyPlugin, context: Context) -> RunStatus | None:
     if context.config.getoption("lf", False):
-        return "--lf chose its tests"
+        return RunStatus("narrowed", "last_failed", "--lf chose its tests")
     if any("::" in argument for argument in context.config.args):
-        return "its tests were chosen by id"
-    left_out = _file_left_out(context)
-    return left_out and f"it left out {left_out}"
+        return RunStatus("narrowed", "chosen_by_id", "its tests were chosen by id")
+    if left_out := _file_left_out(context):
+        return RunStatus("narrowed", "file_left_out", f"it left out {left_out}")
+    if plugin.deselected:
+        return RunStatus("narrowed", "deselected", "some of its tests were deselected")
+    return None
 
 
 def _file_left_out(context: Context) -> str | None:

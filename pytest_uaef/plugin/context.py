@@ -1,7 +1,7 @@
 """The session's settings and the runs that they refer to, settled once by the controller."""
 
 import json
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Any
 
 import pytest
@@ -9,19 +9,21 @@ import pytest
 from pytest_uaef.errors import ConfigError
 from pytest_uaef.models import Run, to_json, to_plain
 from pytest_uaef.plugin.options import given_flags, ini_overrides
-from pytest_uaef.report.conclusion import check_outputs
+from pytest_uaef.session.eval_session import EvalSession
 from pytest_uaef.settings import Settings, load_settings
-from pytest_uaef.store import open_store
+from pytest_uaef.store.names import REFERENCES
+from pytest_uaef.store.result_lines import StoredLine
+from pytest_uaef.store.results import StoredResults, as_stored
 
 
 class Context:
     def __init__(self, config: pytest.Config) -> None:
         self.config = config
-        self._sent: dict[str, Any] = getattr(config, "workerinput", {}).get("uaef", {})
-        if "error" in self._sent:
-            raise ConfigError(self._sent["error"])
-        if self._sent:
-            self.settings = Settings(**json.loads(self._sent["settings"]), root=config.rootpath)
+        sent: dict[str, Any] = getattr(config, "workerinput", {}).get("uaef", {})
+        if "error" in sent:
+            raise ConfigError(sent["error"])
+        if sent:
+            self.settings = Settings(**json.loads(sent["settings"]), root=config.rootpath)
         else:
             self.settings = load_settings(
                 given_flags(config),
@@ -30,22 +32,38 @@ class Context:
                 ini_overrides=ini_overrides(config),
                 cwd=config.invocation_params.dir,
             )
-        self.store = open_store(self.settings)
-        if not self._sent:
-            self._check()
+        self.session = EvalSession(self.settings)
+        self.store = self.session.store
+        config.add_cleanup(self.session.close)
+        if sent:
+            self.session.baseline = sent["baseline"] and self._received(sent["baseline"])
+        else:
+            self.session.check("--uaef-{}")
+            _ = self.replayed
 
-    def _check(self) -> None:
-        check_outputs(self.settings, "--uaef-{}")
-        self.store.check()
-        _ = self.baseline, self.replayed
-
-    @cached_property
+    @property
     def baseline(self) -> Run | None:
-        """In a worker it has its scores but no traces."""
-        if self._sent:
-            sent = self._sent["baseline"]
-            return sent and Run.model_validate(json.loads(sent))
-        return self.store.baseline(self.settings.baseline)
+        return self.session.baseline
+
+    def settle_what_is_kept(self) -> None:
+        """Keep the traces only if something will read them. Call it once conftests are loaded."""
+        settings = self.settings
+        listeners = self.config.hook.pytest_uaef_run_finished.get_hookimpls()
+        is_read = settings.store != "none" or settings.report or settings.baseline or listeners
+        self.session.keep_results = bool(is_read)
+
+    def _received(self, sent: str) -> Run:
+        """A worker is sent the baseline's scores. It reads traces from the store, if it can."""
+        run = Run.model_validate(json.loads(sent))
+        ref = self.settings.baseline or ""
+        stored = cache(lambda: self.store.load(run.id if ref in REFERENCES else ref).results)
+
+        def line(index: int) -> tuple[StoredLine, str]:
+            results = stored()
+            assert isinstance(results, StoredResults)
+            return results.line(index)
+
+        return as_stored(run, StoredResults(line, run.evaluation_count, self.settings))
 
     @cached_property
     def replayed(self) -> Run | None:
@@ -54,7 +72,7 @@ class Context:
     @cached_property
     def for_workers(self) -> dict[str, str | None]:
         settings = self.settings.portable()
-        if self.replayed and self.settings.replay in ("latest", "baseline"):
+        if self.replayed and self.settings.replay in REFERENCES:
             settings["replay"] = self.replayed.id
         baseline = to_json(to_plain(self.baseline)) if self.baseline else None
         return {"settings": to_json(settings), "baseline": baseline}

@@ -19,4 +19,4 @@ def pytest_configure(config: pytest.Config) -> None:
     for name, text in MARKERS.items():
         config.addinivalue_line("markers", name + text)
     config.stash[PLUGIN] = LazyPlugin(config)
-    config.pluginmanager.register(config.stash[PLUGIN], "uaef-switch")
+    config.pluginmanager.register(config.stash[PLUGIN], "uaef-activation")

@@ -5,15 +5,15 @@ from typing import Any
 from pydantic import ValidationError
 
 from pytest_uaef.adapters import AdapterSpec
-from pytest_uaef.api import Metrics
 from pytest_uaef.assertions import Assertions
 from pytest_uaef.errors import ConfigError, first_problem
 from pytest_uaef.metrics.selection import as_list
 from pytest_uaef.models import AgentDesign, EvaluationResult
 from pytest_uaef.plugin.item_state import ItemState
 from pytest_uaef.plugin.prefetch import Prefetcher
-from pytest_uaef.scoring.inputs import Truth, prepare_trace
-from pytest_uaef.session.record import design_of
+from pytest_uaef.scoring.inputs import ScoringInput, Truth, prepare_trace
+from pytest_uaef.scoring.scorer import NONE_KNOWN
+from pytest_uaef.session.setup import Metrics
 
 __tracebackhide__ = True
 
@@ -29,7 +29,6 @@ class Evaluator(Assertions):
     ) -> None:
         super().__init__(state.settings, state.adapter(adapter))
         self._state, self._judge, self._ahead = state, judge, ahead
-        self._stated_design: dict[str, Any] = {}
         if design is not None:
             try:
                 stated = AgentDesign.model_validate(design)
@@ -38,7 +37,7 @@ class Evaluator(Assertions):
                 raise ConfigError(
                     f"uaef_design: {first_problem(error)}. It takes {fields}."
                 ) from None
-            self._stated_design = {name: getattr(stated, name) for name in stated.model_fields_set}
+            state.stated_design = {name: getattr(stated, name) for name in stated.model_fields_set}
 
     @property
     def repeat(self) -> int:
@@ -59,14 +58,17 @@ class Evaluator(Assertions):
         are enforced, on every evaluation, when the test body ends.
         """
         state = self._state
-        truth = state.ground_truth(ground_truth)
+        truth, number = state.ground_truth(ground_truth), len(state.evaluations)
         as_warmed = run is state.trace and (ground_truth is None or ground_truth is state.case)
-        if self._ahead and not (as_warmed or state.results):
+        if self._ahead and not (as_warmed or number):
             self._ahead.stop_warming(state.item)
         more = as_list(metrics)
-        scorer = state.plan.scorer_with(more) if more else state.plan.scorer
+        scorer = state.markers.scorer_with(more) if more else state.markers.scorer
         trace = prepare_trace(run, adapter or self._adapter, state.settings, state.case)
         judge = state.judges.get(self._judge) if scorer.judged else None
-        result = scorer.score(trace, truth, judge and judge.for_repeat(state.repeat))
-        state.record(result, scorer, judge, design_of(trace).model_copy(update=self._stated_design))
+        replayed = state.replayed if run is state.trace else None
+        known = replayed.kept_scores(number, scorer, judge) if replayed else NONE_KNOWN
+        given = ScoringInput(trace, truth, state.inputs)
+        result = scorer.start(given, judge and judge.for_repeat(state.repeat), known)()
+        state.add(result, scorer, judge)
         return result

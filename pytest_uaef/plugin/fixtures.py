@@ -42,7 +42,10 @@ def uaef(
 @pytest.fixture
 def uaef_case(request: pytest.FixtureRequest) -> "Case":
     """This test's case from the `uaef_dataset` marker."""
-    return _collection(request).item_state(request.node).own_case()
+    from pytest_uaef.models.copying import copy_data
+
+    # A copy, so that what the test changes reaches neither its score nor the next repeat.
+    return copy_data(_collection(request).item_state(request.node).given_case())
 
 
 @pytest.fixture

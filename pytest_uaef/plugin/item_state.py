@@ -1,41 +1,48 @@
 """One run of one test: what it evaluated, and how it ended."""
 
 import warnings
-from collections.abc import Callable
-from copy import deepcopy
 from dataclasses import dataclass
 from functools import cached_property
 from os import PathLike
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import pytest
 
 from pytest_uaef.adapters import AdapterSpec
 from pytest_uaef.errors import ConfigError, describe_exception
 from pytest_uaef.judge import Judge
-from pytest_uaef.models import AgentDesign, AgentTrace, Case, EvaluationResult, GroundTruth
-from pytest_uaef.models.dimensions import OVERALL
+from pytest_uaef.models import AgentTrace, Case, EvaluationResult, GroundTruth, ScoringConfig, Trial
+from pytest_uaef.models.copying import copy_data
 from pytest_uaef.models.trial import minimums
 from pytest_uaef.plugin.gate_report import fail
-from pytest_uaef.plugin.judges import JUDGE_STOPPED, judge_has_stopped
+from pytest_uaef.plugin.judges import JUDGE_STOPPED, Judges, judge_has_stopped
 from pytest_uaef.plugin.markers import DatasetMarker, MarkerConfig
 from pytest_uaef.plugin.node_ids import case_of, fixtures_of, nodeid_of, trial_of
-from pytest_uaef.plugin.payload import SKIPPED, TrialEncoder
 from pytest_uaef.report.failure import failure_message
-from pytest_uaef.scoring.inputs import Truth, as_ground_truth
-from pytest_uaef.scoring.scorer import Scorer, nothing_scored
-from pytest_uaef.scoring.verdict import missed_floors, score_of
-from pytest_uaef.session.record import make_trial
+from pytest_uaef.scoring.inputs import Truth, as_ground_truth, inputs_of
+from pytest_uaef.scoring.scorer import Scorer
+from pytest_uaef.scoring.verdict import (
+    fatal_misses,
+    missed_floors,
+    required_scores,
+    unscored_floors,
+)
+from pytest_uaef.session.eval_session import EvalSession
+from pytest_uaef.session.record import Evaluation, TrialRecord, make_trial
 from pytest_uaef.session.replay import Replay, Replayed
+from pytest_uaef.store.case_ids import CaseIds, CaseRef, is_redacted
 
 __tracebackhide__ = True
 
 
 @dataclass(frozen=True)
 class Dataset:
+    """`order` gives each case's place in the file, by its id."""
+
     marker: DatasetMarker
     all_recorded: bool
+    order: dict[str, int]
     error: Exception | None = None
 
     @cached_property
@@ -44,51 +51,54 @@ class Dataset:
         return Path(source).name if isinstance(source, str | PathLike) else None
 
 
-class _Evaluation(NamedTuple):
-    result: EvaluationResult
-    scorer: Scorer
-    judge: Judge | None
-    line: str
-    redact: Callable[[str], str]
+class Shared(NamedTuple):
+    """What all tests of a process have in common."""
+
+    session: EvalSession
+    judges: Judges
+    replay: Replay | None
 
 
 class ItemState:
     def __init__(
         self,
         item: pytest.Item,
-        plan: MarkerConfig,
+        markers: MarkerConfig,
         dataset: Dataset | None,
-        replay: Replay | None,
-        sender: TrialEncoder,
+        ids: CaseIds,
+        shared: Shared,
     ) -> None:
         self.item, self.case = item, case_of(item)
         self.key, self.repeat = trial_of(item)
-        self.plan, self.dataset, self.replay = plan, dataset, replay
-        self.settings, self.privacy, self.judges = sender.settings, sender.privacy, sender.judges
+        self.markers, self.dataset, self._ids = markers, dataset, ids
+        self._session, self.judges, self.replay = shared
+        self.settings = self._session.settings
         self.trace: AgentTrace | None = None
         # An error from getting the trace. Raised in the test, it is a failure, not a set-up error.
         self.deferred: Exception | None = dataset.error if dataset else None
-        self._sender = sender
-        self._evaluations: list[_Evaluation] = []
-        self._design: AgentDesign | None = None
+        self.stated_design: dict[str, Any] = {}
+        self.evaluations: list[Evaluation] = []
+        self._used: dict[tuple[Scorer, Judge | None], None] = {}
         self._closed = self._failed = self._skipped = self._xfail = False
         self._error: BaseException | None = None
 
-    @property
-    def _stored_key(self) -> tuple[str, str, int]:
-        return self.privacy.id(self.key.test), self.privacy.id(self.key.case_id), self.repeat
-
-    @property
-    def is_in_replay(self) -> bool:
-        return self.replay is not None and self.replay.has(*self._stored_key)
+    @cached_property
+    def stored_trial(self) -> Trial | None:
+        """The trial to replay, if the replayed run has one for this test."""
+        return self.replay.find_trial(*self.key, self.repeat, self._ids) if self.replay else None
 
     @cached_property
     def replayed(self) -> Replayed | None:
-        return self.replay.find(*self._stored_key) if self.replay and self.is_in_replay else None
+        return self.replay.load(self.stored_trial) if self.replay and self.stored_trial else None
 
     def ground_truth(self, given: Truth) -> GroundTruth | None:
         truth = as_ground_truth(self.case if given is None else given)
-        return self.replayed.ground_truth(len(self._evaluations), truth) if self.replayed else truth
+        return self.replayed.ground_truth(len(self.evaluations), truth) if self.replayed else truth
+
+    @property
+    def inputs(self) -> list[Any] | None:
+        # A stored trace has lost the labels by which values in the real input were found.
+        return self.replayed.result(0).inputs if self.replayed else inputs_of(self.case)
 
     def adapter(self, from_fixture: AdapterSpec) -> AdapterSpec:
         return (self.dataset and self.dataset.marker.adapter) or from_fixture
@@ -98,66 +108,67 @@ class ItemState:
             raise ConfigError("uaef_case and uaef_trace need a case: add the uaef_dataset marker.")
         return self.case
 
-    def own_case(self) -> Case:
-        """A copy, so that an agent which changes its input cannot reach the next repeat."""
-        case = self.given_case()
-        return case.model_copy(update=deepcopy({"input": case.input, "turns": case.turns}))
-
     def redact(self, text: str) -> str:
         """Values that the case or a trace labels, such as a password, are known in `text` too."""
-        for each in self._evaluations:
+        for each in self.evaluations:
             text = each.redact(text)
         known = [self.case and self.case.model_copy(update={"trace": None}), self.trace]
-        return str(self.privacy.value([*known, text])[-1])
+        return str(self._session.redactor.value([*known, text])[-1])
 
     def raise_deferred(self) -> None:
         if self.deferred is not None:
             raise self.deferred
 
-    def record(
-        self, result: EvaluationResult, scorer: Scorer, judge: Judge | None, design: AgentDesign
-    ) -> None:
+    def add(self, result: EvaluationResult, scorer: Scorer, judge: Judge | None) -> None:
         result.test, result.case_id, result.repeat = *self.key, self.repeat
-        self._design = self._design.merged(design) if self._design else design
-        # Written now, before the test can change the trace.
-        self._evaluations.append(_Evaluation(result, scorer, judge, *self._sender.stored(result)))
-        if judge and judge_has_stopped(result):
+        result.position = self._position
+        # The test gets the result too, and what it does to it must not change the record.
+        own = copy_data({"scores": result.scores, "ground_truth": result.ground_truth})
+        self.evaluations.append(self._session.evaluation(result.model_copy(update=own)))
+        self._used[scorer, judge] = None
+        if judge_has_stopped(result):
             self.item.session.shouldfail = JUDGE_STOPPED
-        if self._closed and (message := self._verdict(self._evaluations[-1])):
+        if self._closed and (message := self._failure(self.evaluations[-1])):
             fail(message)
 
     @property
-    def results(self) -> list[EvaluationResult]:
-        return [each.result for each in self._evaluations]
+    def _position(self) -> int | None:
+        return self._ids.positions.get(self.key.case_id)
+
+    @property
+    def _is_alone(self) -> bool:
+        """A test with cases may have unlabelled ones; the controller looks at them all together."""
+        return not hasattr(self.item, "callspec")
+
+    @property
+    def _config(self) -> ScoringConfig:
+        return self.markers.config(*self._used or [(self.markers.scorer, None)])
 
     def close(self) -> str | None:
-        """Why the test fails now that its body has ended, if it does."""
+        """Say why the test fails now that its body has ended, if it does."""
         self._closed = True
-        if not self._evaluations:
-            cure = "call uaef.evaluate(run) in it"
-            marked = f"nothing was scored: the test has the uaef marker, so {cure}"
-            return marked if self.plan.marked else None
-        messages = [message for each in self._evaluations if (message := self._verdict(each))]
-        # A test with cases may have unlabelled ones; the controller looks at them all together.
-        if not messages and not hasattr(self.item, "callspec"):
-            for name in [OVERALL, *(n for n, floor in self.plan.floors.items() if floor.blocking)]:
-                if all(score_of(result, name) is None for result in self.results):
-                    return self.redact(nothing_scored(self.results[0], name))
+        if not self.evaluations:
+            hint = "call uaef.evaluate(run) in it"
+            marked = f"nothing was scored: the test has the uaef marker, so {hint}"
+            return marked if self.markers.marked else None
+        messages = [message for each in self.evaluations if (message := self._failure(each))]
+        if not messages and self._is_alone:
+            results = [each.result for each in self.evaluations]
+            unscored = unscored_floors(results, required_scores(self.markers.floors))
+            return self.redact(unscored[0]) if unscored else None
         return "\n\n".join(messages[:3]) or None
 
-    def _verdict(self, evaluation: _Evaluation) -> str | None:
-        result, floors = evaluation.result, self.plan.floors
-        missed = missed_floors(result, minimums(floors))
+    def _failure(self, evaluation: Evaluation) -> str | None:
+        result, floors = evaluation.result, self.markers.floors
+        if not ((missed := missed_floors(result, minimums(floors))) or result.errors):
+            return None
         for name in sorted(missed):
             if not floors[name].blocking:
                 self._warn(evaluation.redact(missed[name]))
-        fatal = {name: text for name, text in missed.items() if self.plan.fails_test(name)}
-        if not (result.errors or fatal):
-            return None
-        options = (m.options for m in evaluation.scorer.metrics if m.name in fatal)
-        ignore = [glob for each in options for glob in each.get("ignore", ())]
-        verdicts = [*result.errors, *fatal.values()]
-        return failure_message(result, verdicts, fatal, evaluation.redact, ignore)
+        fatal = fatal_misses(result, self._config)
+        if verdicts := [*result.errors, *fatal.values()]:
+            return failure_message(result, verdicts, fatal, evaluation.redact)
+        return None
 
     def _warn(self, text: str) -> None:
         # Straight to pytest's list: under `-W error`, warnings.warn would make the floor block.
@@ -179,28 +190,48 @@ class ItemState:
         if call.excinfo and not report.passed and self._error is None:
             self._error = call.excinfo.value
 
-    def payload(self) -> str | None:
-        """What the controller stores. None for a test that has no part in the run."""
-        evaluates = self.plan.marked or "uaef" in fixtures_of(self.item)
+    @property
+    def was_skipped(self) -> bool:
+        """Whether it would have evaluated, but was skipped."""
+        return self._skipped and not self._failed and self._evaluates
+
+    @property
+    def _evaluates(self) -> bool:
+        return self.markers.marked or "uaef" in fixtures_of(self.item)
+
+    def record(self) -> TrialRecord | None:
+        """Give what the controller stores, or None for a test that has no part in the run."""
         if self._skipped and not self._failed:
-            return SKIPPED if evaluates else None
-        if not self._evaluations and not (evaluates and (self._failed or self._xfail)):
             return None
-        used = dict.fromkeys((each.scorer, each.judge) for each in self._evaluations)
-        rules = self.plan.rules(*used or [(self.plan.scorer, None)])
-        names = {**self.key._asdict(), "repeat": self.repeat, "nodeid": nodeid_of(self.item)}
-        trial = make_trial(self.results, rules, self.case, self.redact, **names)
-        if self._evaluations and self.replayed:
-            trial.case_digest = self.replayed.trial.case_digest
-            trial.behaviour_digest = self.replayed.trial.behaviour_digest
+        if not self.evaluations and not (self._evaluates and (self._failed or self._xfail)):
+            return None
+        trial, case = self._trial(), CaseRef(self.key.case_id, inputs_of(self.case))
+        if self.evaluations and self.replay and (stored := self.stored_trial):
+            trial.case_digest, trial.behaviour_digest = stored.case_digest, stored.behaviour_digest
+            if self.replay.run.format > 1 and is_redacted(stored.case_id):
+                trial.case_id, trial.nodeid = stored.case_id, stored.nodeid
+                case = CaseRef(stored.case_id, [])
+        dataset = self.dataset.name if self.dataset else None
+        return self._session.record(
+            trial, self._config, self.evaluations, case, self._ids, dataset, self.stated_design
+        )
+
+    def _trial(self) -> Trial:
+        trial = make_trial(
+            [each.result for each in self.evaluations],
+            self._config,
+            alone=self._is_alone,
+            repeat=self.repeat,
+            position=self._position,
+            nodeid=nodeid_of(self.item),
+            tags=self.case.tags if self.case else [],
+            **self.key._asdict(),
+        )
         if self._xfail:
             trial.outcome = "xfail"
-        elif not self._evaluations:
+        elif not self.evaluations:
             text = describe_exception(self._error).removeprefix("Failed: ") if self._error else ""
-            trial.outcome, trial.error = "error", self.redact(text).partition("\n")[0]
-        elif trial.outcome != "error":
-            trial.outcome = "failed" if self._failed else "passed"
-        lines = [each.line for each in self._evaluations]
-        return self._sender.pack(
-            trial, rules, self._design, self.dataset.name if self.dataset else None, lines
-        )
+            trial.error = self.redact(text).partition("\n")[0]
+        elif self._failed and trial.outcome == "passed":
+            trial.outcome = "failed"
+        return trial

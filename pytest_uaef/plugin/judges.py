@@ -2,19 +2,16 @@
 
 import logging
 import os
-import re
 from contextlib import ExitStack, nullcontext
 from typing import Any
 
 import pytest
 
-from pytest_uaef.judge import BudgetSpent, DeniedError, Judge, make_judge
+from pytest_uaef.judge import DeniedError, Judge, make_judge
 from pytest_uaef.judge.progress import LOG
 from pytest_uaef.models import EvaluationResult
 from pytest_uaef.models.judge_usage import JudgeUsage
 from pytest_uaef.settings import Settings
-
-_STOPPED = re.compile(rf"(turn \d+: )?({BudgetSpent.__name__}|{DeniedError.__name__}): ")
 
 JUDGE_STOPPED = "uaef: stopping, since the judge cannot go on"
 
@@ -95,7 +92,4 @@ def _showing_progress(config: pytest.Config) -> ExitStack:
 
 def judge_has_stopped(result: EvaluationResult) -> bool:
     """Whether the budget is spent or access denied, so that every later test would fail alike."""
-    return any(
-        score.status == "error" and _STOPPED.match(score.reasoning)
-        for score in result.scores.values()
-    )
+    return any(score.code == "judge_stopped" for score in result.scores.values())

@@ -91,21 +91,16 @@ class MarkerConfig:
                 "Add one, such as uaef(tool_trajectory=1)."
             )
         self.scorer = self.scorer_with([])
-        self.rules = lru_cache(maxsize=8)(self._rules)
+        self.config = lru_cache(maxsize=8)(self._config)
 
     def scorer_with(self, more: list[Any]) -> Scorer:
         selection = self._resolver.select([*more, *self._specs], self.floors)
         return Scorer(selection, self.floors, self._settings)
 
-    def _rules(self, *used: tuple[Scorer, Judge | None]) -> ScoringConfig:
+    def _config(self, *used: tuple[Scorer, Judge | None]) -> ScoringConfig:
         infos = {name: info for scorer, judge in used for name, info in scorer.infos(judge).items()}
         n, need = self._repeats
         return ScoringConfig(metrics=infos, floors=self.floors, repeats=n, need=need)
-
-    def fails_test(self, name: str) -> bool:
-        """Whether one miss of this floor fails its test, or is left for the controller to count."""
-        floor = self.floors[name]
-        return floor.blocking and floor.pass_rate is None and self._repeats.need is None
 
 
 def _floors(

@@ -1,6 +1,7 @@
 """The commands that the summary suggests."""
 
 import os
+import re
 import shlex
 from collections.abc import Iterator
 
@@ -14,6 +15,9 @@ from pytest_uaef.report.text import Line
 
 # Flags without which a suggested command would mean something else.
 _CARRIED = ("config", "store", "experiment", "repeat", "agent", "judge", "gate", "threshold")
+_SECTIONS_WITH_SECRETS = ("llm_judge", "encryption")
+_URL_LOGIN, _URL_QUERY = re.compile(r"://[^/?#]*@"), re.compile(r"(://[^?#]*)[?#].*")
+_MASK = "***"
 
 
 def next_steps(
@@ -21,7 +25,7 @@ def next_steps(
 ) -> Iterator[Line]:
     """`missing` has a trial of each case that fell short of its `need` or `pass_rate`."""
     config, worst = context.config, missing
-    flags = _carried_flags(config)
+    flags = _carried_flags(context)
     if comparison is not None:
         ref = _lasting_ref(context, comparison)
         if comparison.not_comparable:
@@ -35,13 +39,24 @@ def next_steps(
         yield Line(f"rerun: {shlex.join(['pytest', *ids, *flags])}")
 
 
-def _carried_flags(config: pytest.Config) -> list[str]:
+def _carried_flags(context: Context) -> list[str]:
+    config = context.config
     given = given_flags(config)
+
+    def masked(name: str, value: object) -> str:
+        if name in _SECTIONS_WITH_SECRETS:
+            return _MASK
+        text = _URL_QUERY.sub(rf"\1?{_MASK}", _URL_LOGIN.sub(rf"://{_MASK}@", str(value)))
+        return text if name in ("config", "store") else str(context.session.redactor.value(text))
+
     own = {"--config-file": config.option.inifilename, "--rootdir": config.option.rootdir}
     return [
         *(f"{name}={value}" for name, value in own.items() if value),
-        *(f"--override-ini={key}={value}" for key, value in ini_overrides(config).items()),
-        *(f"{flag(name)}={given[name]}" for name in _CARRIED if name in given),
+        *(
+            f"--override-ini={key}={masked(key.removeprefix('uaef_'), value)}"
+            for key, value in ini_overrides(config).items()
+        ),
+        *(f"{flag(name)}={masked(name, given[name])}" for name in _CARRIED if name in given),
     ]
 
 

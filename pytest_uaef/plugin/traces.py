@@ -50,12 +50,12 @@ class TraceSource:
     @cached_property
     def _warm_judge(self) -> Judge | None:
         judges = self._state.judges
-        if self._state.plan.scorer.judged and judges.outlives_a_test(self._judge):
+        if self._state.markers.scorer.judged and judges.outlives_a_test(self._judge):
             return judges.get(self._judge)
         return None
 
     def _job(self, coming: ItemState, ahead: Prefetcher) -> Job | None:
-        if coming.case is None or (coming.replay and not coming.is_in_replay):
+        if coming.case is None or (coming.replay and not coming.stored_trial):
             return None
         if self._is_live(coming) and not (self._dataset and self._dataset.marker.ahead):
             return None
@@ -65,7 +65,9 @@ class TraceSource:
             trace = self._get(coming)
             if judge and ahead.wants_warming(coming.item):
                 truth, view = coming.ground_truth(None), judge.for_repeat(coming.repeat)
-                for part in coming.plan.scorer.judged_parts(trace, truth, view):
+                scorer, replayed = coming.markers.scorer, coming.replayed
+                known = replayed.kept_scores(0, scorer, judge) if replayed else {}
+                for part in scorer.judged_parts(trace, truth, view, known):
                     ahead.warming.submit(part)
             return trace
 
@@ -96,7 +98,7 @@ class TraceSource:
                     f"The case {case.id!r} has no recorded trace, and there is no agent to run. "
                     "Pass agent= to uaef_dataset, define a uaef_agent fixture, or use --uaef-agent."
                 )
-            needs_calls = state.plan.scorer.needs_calls(case.ground_truth)
+            needs_calls = state.markers.scorer.needs_calls(case.ground_truth)
             agent = as_agent(self._agent, self._settings)
             native = run_case(agent, case, self._adapter, needs_calls=needs_calls)
         else:

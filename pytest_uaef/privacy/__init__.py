@@ -1,7 +1,7 @@
 """Finding personal data and credentials, and replacing them with placeholders."""
 
 from pytest_uaef.privacy.finding import KINDS, PLACEHOLDER, Finding, placeholder_label
-from pytest_uaef.privacy.ids import safe_id
+from pytest_uaef.privacy.ids import redact_id
 from pytest_uaef.privacy.redactor import Redactor
 from pytest_uaef.privacy.scanner import find_pii
 
@@ -12,5 +12,5 @@ __all__ = [
     "Redactor",
     "find_pii",
     "placeholder_label",
-    "safe_id",
+    "redact_id",
 ]

@@ -1,11 +1,15 @@
-"""Ids without personal data, which still pair up across runs."""
+"""Ids and names without personal data."""
 
 import hashlib
 import re
 from collections.abc import Iterator, Mapping
 
-from pytest_uaef.privacy.finding import HASH_LENGTH, HASH_PREFIX, Finding, merged, replaced
+from pytest_uaef.privacy.finding import Finding, merged, replaced
 from pytest_uaef.privacy.scanner import scanner_for
+
+REDACTED = "REDACTED"
+# What format 1 put in place of a value. A reader can test a guess against it.
+FORMAT_1_HASH = re.compile(r"pii_[0-9a-f]{10}")
 
 _PART = re.compile(r"[A-Za-z0-9.()+]+(?: [A-Za-z0-9.()+]+)*")
 _MANY_DIGITS = re.compile(r"\d(?:\D{0,2}\d){8}|\d\.\d+\.\d+\.\d")
@@ -15,20 +19,25 @@ _PARAMETERS = re.compile(r"\[(.+)\]")
 _MOST_PARTS = 4
 
 
-def safe_id(text: str, patterns: Mapping[str, str] | None = None) -> str:
-    """A case id or test id with a hash, such as `pii_fb98d44ad7`, in place of each finding.
+def redact_id(text: str, patterns: Mapping[str, str] | None = None) -> str:
+    """Put `REDACTED` in place of each value that is found in an id, and of format 1's hashes."""
+    return FORMAT_1_HASH.sub(REDACTED, replaced(text, _find(text, patterns), lambda *_: REDACTED))
 
-    The hash of a value is the same in every run. An id with no finding is returned as it is.
-    """
-    scanner = scanner_for(patterns)
+
+def format_1_id(text: str, patterns: Mapping[str, str] | None = None) -> str:
+    """Give the id as format 1 stored it, with a hash in place of each value, to look it up."""
+    return replaced(text, _find(text, patterns), _hash)
+
+
+def _find(text: str, patterns: Mapping[str, str] | None) -> list[Finding]:
     windows = [(0, len(text)), *_windows(text)]
-    found = scanner.scan(list(dict.fromkeys(text[start:end] for start, end in windows)))
-    findings = [
+    found = scanner_for(patterns).scan(list(dict.fromkeys(text[a:b] for a, b in windows)))
+    return merged(
         Finding(kind, offset + start, offset + end)
         for offset, stop in windows
         for kind, start, end in found.get(text[offset:stop], ())
-    ]
-    return replaced(text, merged(findings), _hash)
+        if not text[offset + start : offset + end].startswith(REDACTED)
+    )
 
 
 def _windows(text: str) -> Iterator[tuple[int, int]]:
@@ -44,5 +53,4 @@ def _windows(text: str) -> Iterator[tuple[int, int]]:
 
 
 def _hash(_kind: str, value: str) -> str:
-    digest = hashlib.sha256(value.encode(errors="surrogatepass")).hexdigest()
-    return HASH_PREFIX + digest[:HASH_LENGTH]
+    return "pii_" + hashlib.sha256(value.encode(errors="surrogatepass")).hexdigest()[:10]

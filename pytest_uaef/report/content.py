@@ -15,7 +15,6 @@ from pytest_uaef.errors import StoreError, UaefError
 from pytest_uaef.models import AgentDesign, CaseKey, Comparison, Run, Trial
 from pytest_uaef.models.comparison import FallenCase
 from pytest_uaef.report.notes import remarks
-from pytest_uaef.report.redacted import redacted
 from pytest_uaef.report.summary import title
 from pytest_uaef.report.table import figures, verdict_of
 from pytest_uaef.report.text import Line, truncate
@@ -23,8 +22,10 @@ from pytest_uaef.report.transcript import trial_lines
 from pytest_uaef.scoring.checks import integrity_failures
 from pytest_uaef.settings import Settings
 from pytest_uaef.store import open_store
+from pytest_uaef.store.redaction import RunRedactor
 
 _CASES_EXPLAINED = 5
+_OTHER_TESTS_FAILED = "its own session failed, through a test that is not shown here"
 
 
 class DesignChange(NamedTuple):
@@ -38,7 +39,8 @@ class Report:
     """One run, perhaps against a baseline. `run` and `comparison` are redacted; `source` is not."""
 
     def __init__(self, run: Run, comparison: Comparison | None, settings: Settings) -> None:
-        self.run, self.comparison = redacted(run, comparison, settings)
+        self.run = comparison.current if comparison else RunRedactor(settings).run(run)
+        self.comparison = comparison
         self.source, self.settings = run, settings
         self.title = title(self.run, self.comparison).removeprefix("uaef: ")
         self.infos = self.run.metrics
@@ -56,6 +58,7 @@ class Report:
         reasons = [each.message for each in failures]
         if not run.passed:
             reasons += run.failures or [each.message for each in integrity_failures(run)]
+            reasons += [_OTHER_TESTS_FAILED] * run.other_tests_failed
             failed = sum(any(t.outcome == "failed" for t in ts) for ts in self.cases.values())
             reasons += [f"{failed:,} of {pluralize(len(self.cases), 'case')} failed"] * bool(failed)
         if run.passed is False and not reasons and not self._has_another_baseline:

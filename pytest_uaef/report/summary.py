@@ -11,10 +11,8 @@ from pytest_uaef.models.trial import (
     counted_trials,
 )
 from pytest_uaef.report.notes import about, doubtful, not_compared, on_repeats, unpaired
-from pytest_uaef.report.redacted import redacted
 from pytest_uaef.report.table import score_table
 from pytest_uaef.report.text import MORE, Line, truncate
-from pytest_uaef.settings import Settings
 
 WORST_CASES = 3
 
@@ -36,14 +34,11 @@ def summary(
     *,
     width: int = 80,
     full: bool = False,
-    settings: Settings | None = None,
 ) -> list[Line]:
     """The table and what explains it. `full` lifts the limits that keep it to a screen.
 
-    A run made in memory is redacted by `settings`, or else by those that it recorded.
+    The run is shown as it is, so pass it through `RunRedactor.run` first.
     """
-    settings = settings or Settings(keep_pii=bool(run.settings.get("keep_pii")))
-    run, comparison = redacted(run, comparison, settings)
     diagnoses = Diagnoses(run, comparison)
     lines = score_table(run, comparison, diagnoses, full=full)
     notes = list(on_repeats(run, 100 if full else 1 if comparison else 3))

@@ -6,7 +6,6 @@ review/labels/ID-RANDOM     each label
 review/examples/METRIC/HASH each conversation that was given to the judge as an example
 """
 
-import json
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from typing import Any
@@ -24,6 +23,7 @@ from pytest_uaef.models import (
     to_json,
     to_plain,
 )
+from pytest_uaef.privacy.ids import format_1_id
 from pytest_uaef.review.item import (
     PRIORITIES,
     Entry,
@@ -48,7 +48,7 @@ class ReviewQueue:
 
     def __init__(self, store: Store) -> None:
         self.store = store
-        self._privacy = RunRedactor(store.settings)
+        self._redactor = RunRedactor(store.settings)
         self._known: dict[str, Any] = {}
 
     def add(
@@ -142,7 +142,7 @@ class ReviewQueue:
             item=item.id,
             reviewer=self.reviewer_name(reviewer),
             scores={metric: float(score) for metric, score in scores.items()},
-            note=self._privacy.value(note.strip()),
+            note=self._redactor.value(note.strip()),
         )
 
     def save(self, label: Label) -> Label:
@@ -150,11 +150,19 @@ class ReviewQueue:
         return label
 
     def reviewer_name(self, reviewer: str) -> str:
-        """The name as it is stored: in lower case, with a hash for an email address."""
+        """Give the name as it is stored: in lower case, and of an email address its first part."""
         name = " ".join(normalize("NFKC", reviewer).lower().split())
         if not (name.isprintable() and 0 < len(name) <= 80):
             raise ReviewError("A label needs its reviewer: a name of 1 to 80 printable characters.")
-        return self._privacy.id(name)
+        if self._redactor.id(name) == name:
+            return name
+        hashed = format_1_id(name, self.store.settings.pii_patterns)
+        if any(label.reviewer == hashed for label in self._all("labels", Label)):
+            return hashed
+        short = name.partition("@")[0]
+        if not short or self._redactor.id(short) != short:
+            raise ReviewError("The reviewer's name holds personal data. Give a name or a handle.")
+        return short
 
     def mark_example(self, metric: str, item: ReviewItem) -> None:
         self.store.write_document(f"review/examples/{metric}/{item.lead.conversation}", "")
@@ -165,7 +173,7 @@ class ReviewQueue:
         return {key.rpartition("/")[2] for key in keys}
 
     def _names(self, result: EvaluationResult) -> tuple[str, str]:
-        return self._privacy.id(result.test), self._privacy.id(result.case_id)
+        return self._redactor.id(result.test), self._redactor.id(result.case_id)
 
     def _prepared(
         self,
@@ -176,8 +184,8 @@ class ReviewQueue:
         priority: Priority,
         sampled: bool,
     ) -> tuple[EvaluationResult, Entry]:
-        line, redact = self._privacy.result(result)
-        stored = EvaluationResult.model_validate(json.loads(line))
+        data, redact, _ = self._redactor.lone_result(result)
+        stored = EvaluationResult.model_validate(data)
         verdicts = _verdicts(stored, rules)
         faults = {name for name, each in stored.scores.items() if each.status == "error"}
         judged = {each.metric for each in verdicts if each.judged}
@@ -186,7 +194,7 @@ class ReviewQueue:
             test=stored.test,
             case_id=stored.case_id,
             reason=redact(reason),
-            source=self._privacy.id(source),
+            source=self._redactor.id(source),
             priority=priority,
             sampled=sampled,
             conversation=digest(conversation(stored.trace)),

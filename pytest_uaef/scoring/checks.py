@@ -7,9 +7,9 @@ from typing import NamedTuple
 
 from pytest_uaef._util.text import join_truncated
 from pytest_uaef.models import CaseKey, Failure, Floor, Run, ScoringConfig, Trial
-from pytest_uaef.models.numbers import TOLERANCE, mean
+from pytest_uaef.models.numbers import mean
 from pytest_uaef.models.trial import by_case, by_test, case_means, counted_trials, function_name
-from pytest_uaef.scoring.verdict import format_score
+from pytest_uaef.scoring.verdict import format_score, is_below
 from pytest_uaef.settings import Settings
 
 
@@ -47,7 +47,7 @@ def check_run(run: Run, settings: Settings) -> Checks:
     for name, minimum in settings.fail_under.items():
         if name not in means:
             checks.add(f"nothing was scored for {name}, which has a fail-under", blocking=True)
-        elif (average := mean(means[name])) < minimum - TOLERANCE:
+        elif is_below(average := mean(means[name]), minimum):
             message = f"the mean {name} of {format_score(average)} is below fail-under {minimum:g}"
             checks.add(message, blocking=True)
     return checks
@@ -129,7 +129,7 @@ def _check_shares(
             share = passes / len(cases)
             held = f"{test}: {passes} of {len(cases)} cases pass {names}"
             missed = f"; missed: {listed}" if failed else ""
-            if share >= bar.pass_rate - TOLERANCE:
+            if not is_below(share, bar.pass_rate):
                 checks.notes.append(f"{held}, which meets pass_rate={bar.pass_rate:g}{missed}")
                 continue
             below = f"{held} ({format_score(share)}), below pass_rate={bar.pass_rate:g}{missed}"

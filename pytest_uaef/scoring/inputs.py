@@ -4,7 +4,7 @@ import re
 from collections.abc import Mapping
 from os import PathLike
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from pydantic import ValidationError
 
@@ -19,16 +19,37 @@ from pytest_uaef.models import (
     to_json,
     to_plain,
 )
+from pytest_uaef.models.copying import copy_data
 from pytest_uaef.settings import Settings
 
 Truth = GroundTruth | Case | Mapping[str, Any] | None
 
 
+class ScoringInput(NamedTuple):
+    """What metrics see, and the `inputs` of the case, as in `EvaluationResult`."""
+
+    trace: AgentTrace
+    truth: GroundTruth | None
+    inputs: list[Any] | None
+
+
+def prepare_input(
+    native: Any, truth: Truth, adapter: AdapterSpec, settings: Settings
+) -> ScoringInput:
+    trace = prepare_trace(native, adapter, settings, truth)
+    return ScoringInput(trace, as_ground_truth(truth), inputs_of(truth))
+
+
+def inputs_of(case: Truth) -> list[Any]:
+    return copy_data(case.inputs) if isinstance(case, Case) else []
+
+
 def as_ground_truth(truth: Truth) -> GroundTruth | None:
+    """Give a copy, so that nothing that is done to a result can change the dataset."""
     if isinstance(truth, Case):
-        return truth.ground_truth
+        return copy_data(truth.ground_truth)
     try:
-        return None if truth is None else GroundTruth.model_validate(truth)
+        return None if truth is None else copy_data(GroundTruth.model_validate(truth))
     except ValidationError as error:
         fields = ", ".join(GroundTruth.model_fields)
         problem = first_problem(error)
@@ -39,7 +60,7 @@ def recorded_trace(case: Case, adapter: AdapterSpec, folder: Path = Path()) -> A
     """The case's own trace, which is native data or a file's path."""
     if isinstance(case.trace, str | PathLike):
         return load_trace(folder / case.trace, adapter=adapter)
-    return to_trace(case.trace, adapter)
+    return to_trace(copy_data(case.trace), adapter)
 
 
 def prepare_trace(

@@ -19,12 +19,13 @@ from pytest_uaef.models import (
 )
 from pytest_uaef.models.dimensions import OVERALL, dimension, dimension_weights
 from pytest_uaef.models.numbers import mean_by_name
-from pytest_uaef.scoring.verdict import missed_floors
+from pytest_uaef.scoring.inputs import ScoringInput
+from pytest_uaef.scoring.verdict import missed_floors, unscored_floors
 from pytest_uaef.settings import Settings
 
 Part = Callable[[], MetricScore]
 
-_NONE_KNOWN: Mapping[str, MetricScore] = MappingProxyType({})
+NONE_KNOWN: Mapping[str, MetricScore] = MappingProxyType({})
 
 
 class Scorer:
@@ -64,12 +65,13 @@ class Scorer:
                     fingerprint=metric.fingerprint(self.settings, judge),
                     budget=metric.budget,
                     named=self.named,
+                    source_digest=metric.source_digest,
                 )
                 for metric in self.metrics
             }
         return self._infos[identity]
 
-    def rules(self, judge: Judge | None) -> ScoringConfig:
+    def config(self, judge: Judge | None) -> ScoringConfig:
         return ScoringConfig(metrics=self.infos(judge), floors=dict(self.floors))
 
     def needs_calls(self, truth: GroundTruth) -> bool:
@@ -82,31 +84,26 @@ class Scorer:
         )
 
     def judged_parts(
-        self, trace: AgentTrace, truth: GroundTruth | None, judge: Judge
+        self, trace: AgentTrace, truth: GroundTruth | None, judge: Judge, known: Container[str]
     ) -> list[Part]:
-        cached = (metric for metric in self._payable(trace) if metric.judged)
+        cached = (m for m in self._payable(trace) if m.judged and m.name not in known)
         return [part for metric in cached for part in metric.parts(trace, truth, judge)]
 
     def _payable(self, trace: AgentTrace) -> list[Metric]:
         # A run that failed keeps no score, so no service is paid to give one.
         return self.slow if trace.error is None else []
 
-    def score(
-        self, trace: AgentTrace, truth: GroundTruth | None, judge: Judge | None = None
-    ) -> EvaluationResult:
-        return self.start(trace, truth, judge)()
-
     def start(
         self,
-        trace: AgentTrace,
-        truth: GroundTruth | None,
+        given: ScoringInput,
         judge: Judge | None,
-        known: Mapping[str, MetricScore] = _NONE_KNOWN,
+        known: Mapping[str, MetricScore] = NONE_KNOWN,
     ) -> Callable[[], EvaluationResult]:
         """Start the slow metrics together. The function that is returned waits for the result.
 
         A metric with a `known` score keeps it, and is not scored.
         """
+        trace, truth, _ = given
         asked = {
             metric.name: [self.pool.submit(part) for part in metric.parts(trace, truth, judge)]
             for metric in self._payable(trace)
@@ -122,11 +119,9 @@ class Scorer:
                 return metric.combined([future.result() for future in asked[metric.name]])
             return metric.skipped("the agent failed")
 
-        return lambda: self._result({m.name: score_of(m) for m in self.metrics}, trace, truth)
+        return lambda: self._result({m.name: score_of(m) for m in self.metrics}, given)
 
-    def _result(
-        self, scores: dict[str, MetricScore], trace: AgentTrace, truth: GroundTruth | None
-    ) -> EvaluationResult:
+    def _result(self, scores: dict[str, MetricScore], given: ScoringInput) -> EvaluationResult:
         dimensions = _dimension_means(scores.values())
         weights = dimension_weights(dimensions, self.settings.dimension_weights)
         total = sum(weights.values())
@@ -136,12 +131,13 @@ class Scorer:
             dimensions=dimensions,
             overall_score=min(weighted / total, 1.0) if total else None,
             passed=False,
-            trace=trace,
-            ground_truth=truth,
+            trace=given.trace,
+            ground_truth=given.truth,
+            inputs=given.inputs,
         )
         result.failures = result.errors + list(self._shortfalls(result).values())
         if not (dimensions or result.failures):
-            result.failures = [nothing_scored(result)]
+            result.failures = unscored_floors([result], [OVERALL])
         result.passed = not result.failures
         return result
 
@@ -155,12 +151,6 @@ class Scorer:
         dimensions = _dimension_means(result.scores[name] for name in wanted)
         thresholds = {key: dimension(key).threshold for key in dimensions}
         return missed_floors(result.model_copy(update={"dimensions": dimensions}), thresholds)
-
-
-def nothing_scored(result: EvaluationResult, name: str = OVERALL) -> str:
-    reasons = list(dict.fromkeys(score.reasoning for score in result.covered_by(name)))
-    subject = "nothing was scored" if name == OVERALL else f"nothing was scored for {name}"
-    return f"{subject}: {'; '.join(reasons[:3])}"
 
 
 def _dimension_means(scores: Iterable[MetricScore]) -> dict[str, float]:

@@ -1,52 +1,55 @@
-"""Results become the trials of a run."""
+"""Results become a trial, and a trial becomes what is stored of it."""
 
-from collections.abc import Callable, Sequence
-from typing import Any
+from collections.abc import Sequence
+from functools import cached_property
+from typing import Any, NamedTuple
 
 from pytest_uaef.models import (
     AgentDesign,
     AgentTrace,
-    Case,
+    CaseKey,
     EvaluationResult,
-    GroundTruth,
-    Run,
     ScoringConfig,
     Trial,
-    digest,
-    to_plain,
 )
 from pytest_uaef.models.dimensions import OVERALL
 from pytest_uaef.models.numbers import mean_by_name
 from pytest_uaef.models.trial import minimums
-from pytest_uaef.privacy import Redactor
-from pytest_uaef.scoring.verdict import missed_floors
-from pytest_uaef.settings import Settings
-from pytest_uaef.store.git import commit_of, is_dirty
-from pytest_uaef.store.redaction import RunRedactor
+from pytest_uaef.scoring.verdict import missed_floors, trial_outcome
+from pytest_uaef.store.digests import real_digests
+from pytest_uaef.store.redaction import RedactedResult, RunRedactor
+from pytest_uaef.store.result_lines import EncodedResult
 
 
-def new_run(settings: Settings) -> Run:
-    """An empty run that knows its settings and its commit. A store may give it another name."""
-    commit = commit_of(settings.root)
-    dirty = is_dirty(settings.root, settings.folder) if commit else None
-    return run_with_settings(
-        settings, name=settings.run or "this run", git_commit=commit, git_dirty=dirty
-    )
+class Evaluation:
+    """A result in real text, and its redacted form, which is made when it is first needed."""
+
+    def __init__(self, result: EvaluationResult, redactor: RunRedactor) -> None:
+        self.result, self._redactor = result, redactor
+
+    @cached_property
+    def redacted(self) -> RedactedResult:
+        return self._redactor.result(self.result)
+
+    def redact(self, text: str) -> str:
+        """Redact other text by all that this result reveals, with the same placeholders."""
+        return self.redacted.text(text)
 
 
-def run_with_settings(settings: Settings, **fields: Any) -> Run:
-    """A run with these fields, and the experiment and redacted snapshot of the settings."""
-    privacy = RunRedactor(settings)
-    return Run(
-        experiment=settings.experiment,
-        experiment_objective=privacy.value(settings.experiment_objective),
-        settings=privacy.value(settings.model_dump()),
-        **fields,
-    )
+class TrialRecord(NamedTuple):
+    """A trial on its way to the store. All is redacted but `real_key`, which is never written."""
+
+    trial: Trial
+    real_key: CaseKey
+    config: ScoringConfig
+    design: AgentDesign
+    dataset: str | None
+    redacted_counts: dict[str, int]
+    results: list[EncodedResult]
 
 
 def design_of(trace: AgentTrace) -> AgentDesign:
-    """The tools are those offered or, if the trace does not list them, those called."""
+    """Describe the agent. Its tools are those offered or, if none are listed, those called."""
     prompts = (message.content for message in trace.messages if message.role == "system")
     return AgentDesign(
         framework=trace.framework,
@@ -56,72 +59,39 @@ def design_of(trace: AgentTrace) -> AgentDesign:
     )
 
 
-def build_run(
-    run: Run,
-    results: Sequence[EvaluationResult],
-    cases: Sequence[Case | None],
-    rules: ScoringConfig,
-    settings: Settings,
-) -> Run:
-    """An empty run, given one trial for each result. `cases` are the results' own, if known."""
-    design = AgentDesign()
-    for result, case in zip(results, cases, strict=True):
-        names = {"test": result.test, "case_id": result.case_id, "repeat": result.repeat}
-        run.trials.append(make_trial([result], rules, case, None, **names))
-        design = design.merged(design_of(result.trace))
-    run.agent_design = RunRedactor(settings).design(design)
-    run.rules, run.results = {rules.id: rules}, results
-    return run.with_totals()
-
-
-def _case_digest(case: Case | None, results: Sequence[EvaluationResult]) -> str:
-    """Changes when the question or the expectation is edited, and never with the trace."""
-    truths = {(result.ground_truth or GroundTruth()).digest for result in results}
-    return digest([case.inputs if case else [None], sorted(truths)])
-
-
-def _behaviour(trace: AgentTrace) -> Any:
-    replies = [message.content for message in trace.messages if message.role == "assistant"]
-    calls = [(call.name, call.arguments, call.raw_arguments) for call in trace.tool_calls or ()]
-    return replies, calls, trace.final_answer
-
-
 def make_trial(
-    results: Sequence[EvaluationResult],
-    rules: ScoringConfig,
-    case: Case | None = None,
-    redact: Callable[[str], str] | None = None,
-    **identity: Any,
+    results: Sequence[EvaluationResult], config: ScoringConfig, *, alone: bool, **fields: Any
 ) -> Trial:
-    """The evaluations of one test, averaged per metric. An error leaves no number behind."""
+    """Average the evaluations of one test for each metric. An error leaves no number behind.
+
+    The trial holds real text. `alone` is as for `trial_outcome`, and `fields` are the trial's own.
+    """
     errors = [error for result in results for error in result.errors]
-    if errors:
-        # Only the trace's labels show that a value in the message is a password or a birth date.
-        errors[0] = (
-            redact(errors[0]) if redact else Redactor().redact(to_plain([results, errors[0]]))[1]
-        )
     crashed = any(result.trace.error is not None for result in results)
     broken = {n for r in results for n, score in r.scores.items() if score.status == "error"}
     scores = mean_by_name(
         {n: each.score for n, each in result.scores.items() if not crashed and n not in broken}
         for result in results
     )
-    rollups = mean_by_name(
-        {**r.dimensions, OVERALL: r.overall_score} for r in results if not errors
-    )
-    floors = minimums(rules.floors)
-    missed = sorted({name for result in results for name in missed_floors(result, floors)})
+    rollups = ({**r.dimensions, OVERALL: r.overall_score} for r in results if not errors)
+    floors = minimums(config.floors)
     return Trial(
-        outcome="error" if errors else "passed" if all(r.passed for r in results) else "failed",
+        outcome=trial_outcome(results, config, alone=alone),
         error=errors[0] if errors else None,
         scores=scores,
-        rollups=rollups,
-        missed=missed,
+        rollups=mean_by_name(rollups),
+        missed=sorted({name for result in results for name in missed_floors(result, floors)}),
         unshown=sorted({n for r in results for n, s in r.scores.items() if s.trace_lacks_data}),
-        tags=case.tags if case else [],
         evaluations=len(results),
-        case_digest=_case_digest(case, results) if results else None,
-        behaviour_digest=digest([_behaviour(r.trace) for r in results]) if results else None,
-        rules=rules.id,
-        **identity,
+        rules=config.id,
+        **(real_digests(results) if results else {}),
+        **fields,
     )
+
+
+def trial_of_result(
+    result: EvaluationResult, config: ScoringConfig, tags: Sequence[str] = (), *, alone: bool
+) -> Trial:
+    """Make the trial of a result that carries its own ids."""
+    ids = {name: getattr(result, name) for name in ("test", "case_id", "repeat", "position")}
+    return make_trial([result], config, alone=alone, tags=list(tags), **ids)

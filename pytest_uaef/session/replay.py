@@ -2,36 +2,107 @@
 
 from typing import Any, NamedTuple
 
+from pytest_uaef.comparison.case_matching import CaseIdentity, CaseText, match_cases
 from pytest_uaef.errors import StoreError
-from pytest_uaef.models import AgentTrace, GroundTruth, Model, Run, Trial, to_plain
+from pytest_uaef.judge import Judge
+from pytest_uaef.models import (
+    AgentTrace,
+    EvaluationResult,
+    GroundTruth,
+    MetricScore,
+    Model,
+    Run,
+    ScoringConfig,
+    Trial,
+    to_plain,
+)
+from pytest_uaef.privacy.ids import format_1_id
+from pytest_uaef.privacy.wildcards import as_pattern
+from pytest_uaef.scoring.scorer import Scorer
+from pytest_uaef.settings import Settings
+from pytest_uaef.store.case_ids import CaseIds, CaseRef, is_redacted
+from pytest_uaef.store.digests import has_placeholder
+from pytest_uaef.store.redaction import RunRedactor
 
 
 class Replayed(NamedTuple):
+    """A stored trial, with its results and what they were scored by."""
+
     trial: Trial
-    trace: AgentTrace
-    truths: list[GroundTruth | None]
+    results: list[EvaluationResult]
+    config: ScoringConfig
+
+    @property
+    def trace(self) -> AgentTrace:
+        return self.results[0].trace
+
+    def result(self, evaluation: int) -> EvaluationResult:
+        return self.results[min(evaluation, len(self.results) - 1)]
 
     def ground_truth(self, evaluation: int, live: GroundTruth | None) -> GroundTruth | None:
-        """The stored ground truth, whose placeholders agree with the stored trace's."""
-        stored = self.truths[min(evaluation, len(self.truths) - 1)]
-        truth: GroundTruth | None = _with_matchers(stored, live)
+        """Give the stored ground truth, whose placeholders agree with the stored trace's."""
+        truth: GroundTruth | None = _with_matchers(self.result(evaluation).ground_truth, live)
         return truth
+
+    def kept_scores(
+        self, evaluation: int, scorer: Scorer, judge: Judge | None
+    ) -> dict[str, MetricScore]:
+        """Give the stored scores of unchanged metrics, if they saw values that are now redacted."""
+        stored = self.result(evaluation)
+        if not has_placeholder(to_plain([stored.trace, stored.ground_truth])):
+            return {}
+        before, now = self.config.metrics, scorer.infos(judge)
+        return {
+            name: score
+            for name, score in stored.scores.items()
+            if score.status != "error" and name in before and name in now
+            if before[name].fingerprint == now[name].fingerprint
+            if before[name].source_digest in (None, now[name].source_digest)
+        }
 
 
 class Replay:
-    def __init__(self, run: Run) -> None:
-        self.run = run
-        self._trials = {(t.test, t.case_id, t.repeat): t for t in run.trials}
+    """Finds the stored trial of each test, also where its id was redacted."""
 
-    def has(self, test: str, case_id: str, repeat: int) -> bool:
-        return (test, case_id, repeat) in self._trials
+    def __init__(self, run: Run, settings: Settings) -> None:
+        self.run, self._settings = run, settings
+        self._redactor = RunRedactor(settings)
+        self._tests: dict[str, dict[str, list[Trial]]] = {}
+        for trial in run.trials:
+            self._tests.setdefault(trial.test, {}).setdefault(trial.case_id, []).append(trial)
+        self._matches: dict[str, dict[str, list[Trial]]] = {}
 
-    def find(self, test: str, case_id: str, repeat: int) -> Replayed:
-        trial = self._trials[test, case_id, repeat]
-        results = self.run.results_of(trial)
-        if not results:
+    def find_trial(self, test: str, case_id: str, repeat: int, ids: CaseIds) -> Trial | None:
+        """`ids` knows all cases of the test."""
+        if test not in self._matches:
+            self._matches[test] = self._match(test, ids)
+        return next((t for t in self._matches[test].get(case_id, ()) if t.repeat == repeat), None)
+
+    def load(self, trial: Trial) -> Replayed:
+        if not (results := self.run.results_of(trial)):
             raise StoreError(f"{self.run.name} has no trace for {trial.key}: {trial.error}")
-        return Replayed(trial, results[0].trace, [result.ground_truth for result in results])
+        return Replayed(trial, results, self.run.rules[trial.rules])
+
+    def _match(self, test: str, ids: CaseIds) -> dict[str, list[Trial]]:
+        names = test, self._redactor.id(test), format_1_id(test, self._settings.pii_patterns)
+        stored = next((self._tests[name] for name in names if name in self._tests), {})
+        if not any(map(is_redacted, stored)):
+            return stored
+        old = (CaseIdentity.in_run(self.run, trials) for trials in stored.values())
+        live = {self._identity(case, ids): case.id for case in ids.cases}
+        real_ids = {identity.id: case_id for identity, case_id in live.items()}
+        matches = match_cases(old, live, all_ran=not self.run.is_narrowed)
+        return {real_ids[new]: stored[old] for old, new in matches.items()}
+
+    def _identity(self, case: CaseRef, ids: CaseIds) -> CaseIdentity:
+        trial = Trial(
+            case_id=self._redactor.case_id(case, ids, []),
+            position=ids.positions[case.id],
+            format_1_identity=(format_1_id(case.id, self._settings.pii_patterns), None),
+            outcome="passed",
+            rules="",
+        )
+        return CaseIdentity([trial], lambda: CaseText(as_pattern(to_plain(case.inputs))))
 
 
 def _with_matchers(stored: Any, live: Any) -> Any:

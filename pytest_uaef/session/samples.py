@@ -5,14 +5,15 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
+from pytest_uaef._util.text import join_truncated, pluralize
 from pytest_uaef._util.threads import Pool
 from pytest_uaef.adapters import AdapterSpec, load_traces
 from pytest_uaef.agents import Agent, run_case
 from pytest_uaef.errors import DatasetError, TraceError, describe_exception
 from pytest_uaef.models import AgentTrace, Case, as_text
-from pytest_uaef.scoring.inputs import recorded_trace
+from pytest_uaef.scoring.inputs import Truth, recorded_trace
 from pytest_uaef.scoring.scorer import Scorer
 
 Progress = Callable[[int, int], object]
@@ -27,11 +28,15 @@ class RecordedTrace(NamedTuple):
 
 
 class Sample(NamedTuple):
-    """One trace to score. Samples of one `case_id` are repeats."""
+    """One trace to score, or a framework's own output. Samples of one `case_id` are repeats."""
 
     case_id: str
-    trace: AgentTrace
-    case: Case | None
+    trace: Any
+    truth: Truth
+
+    @property
+    def tags(self) -> list[str]:
+        return self.truth.tags if isinstance(self.truth, Case) else []
 
 
 def read_traces(files: Sequence[Path], name: str, adapter: AdapterSpec) -> Iterator[RecordedTrace]:
@@ -80,6 +85,14 @@ def _own_trace(case: Case, adapter: AdapterSpec) -> list[AgentTrace]:
         raise TraceError(f"The case {case.id!r}: {error}") from None
 
 
+def describe_untraced(cases: Sequence[Case], samples: Sequence[Sample]) -> str | None:
+    """Name the cases that got no trace, if there are any."""
+    covered = {each.case_id for each in samples}
+    if left := [case.id for case in cases if case.id not in covered]:
+        return f"no trace for {pluralize(len(left), 'case')} of the dataset: {join_truncated(left)}"
+    return None
+
+
 def run_agent(
     agent: Agent,
     cases: Sequence[Case],
@@ -88,7 +101,7 @@ def run_agent(
     progress: Progress,
     stopping: Callable[[], bool],
 ) -> list[Sample]:
-    """Ask the agent every case, as many at once as the settings allow.
+    """Ask the agent every case, `repeat` times, as many at once as the settings allow.
 
     A case that goes wrong gives a trace with an error. Once it is `stopping` no case is begun,
     and those under way run to their end.
@@ -105,8 +118,9 @@ def run_agent(
         return [Sample(case.id, trace, case)]
 
     pool, samples = Pool(scorer.settings.concurrency), []
-    progress(0, len(cases))
-    for future in [pool.submit(partial(answer, case)) for case in cases]:
+    trials = [case for case in cases for _ in range(scorer.settings.repeat or 1)]
+    progress(0, len(trials))
+    for future in [pool.submit(partial(answer, case)) for case in trials]:
         samples += future.result()
-        progress(len(samples), len(cases))
+        progress(len(samples), len(trials))
     return samples

@@ -5,9 +5,10 @@ from collections.abc import Iterable, Iterator, Mapping
 from difflib import get_close_matches
 from functools import lru_cache
 from pathlib import Path
-from typing import Any, NamedTuple, get_origin
+from typing import Any, NamedTuple, Self, get_origin
 
 from pydantic import BaseModel, ValidationError
+from pydantic_core import to_jsonable_python
 
 from pytest_uaef._util.files import read_text
 from pytest_uaef._util.yaml import parse_yaml
@@ -59,30 +60,55 @@ def load_settings(
     """`given` wins, then `UAEF_*` variables, the ini file, the YAML file and the defaults.
 
     `spelling` shows how the user writes a key of `given`, such as "--uaef-{}". `project` is the
-    root and the ini file, which are otherwise looked for from `cwd` upwards.
+    root and the ini file, which are otherwise looked for from `cwd` upwards. A `Settings` object
+    as `config` takes the YAML file's place, and wins over all but the rest of `given`.
     """
+    given = dict(given or {})
+    config = given.pop("config") if isinstance(given.get("config"), Settings) else None
     cwd = cwd or Path.cwd()
     root, ini_path = project or find_project(cwd)
     ini = (read_ini(ini_path) if ini_path else {}) | dict(ini_overrides or {})
     # `--uaef-baseline=$REF` with the variable unset must not turn the gate off.
-    for key in (key for key, value in (given or {}).items() if value in ("", [""])):
-        raise ConfigError(f"{_spelt(key, spelling)} is empty. Give it a value, or leave it out.")
+    for key in (key for key, value in given.items() if value in ("", [""])):
+        raise ConfigError(f"{spelt(key, spelling)} is empty. Give it a value, or leave it out.")
     entries = [
         *_from_ini(ini, ini_path.name if ini_path else "-o", root),
         *_from_environment(cwd),
-        *(
-            _Entry(_spelt(key, spelling), key, v, cwd)
-            for key, v in (given or {}).items()
-            if v is not None
-        ),
+        *(_Entry(f"config.{key}", key, v, root) for key, v in _stated(config).items()),
+        *(_Entry(spelt(key, spelling), key, v, cwd) for key, v in given.items() if v is not None),
     ]
     named_file = _merge([entry for entry in entries if entry.key == "config"]).get("config")
-    if named_file or (root / CONFIG_NAME).is_file():
+    if config is None and (named_file or (root / CONFIG_NAME).is_file()):
         entries[:0] = _from_file(Path(named_file or root / CONFIG_NAME))
-    return Settings.model_validate(_merge(entries) | {"root": root})
+    merged = _merge(entries)
+    storage = merged.get("storage", {})
+    if storage.get("dynamodb_table_name") or storage.get("s3_bucket"):
+        merged.setdefault("store", "aws")
+    return Settings.model_validate(merged | {"root": root})
 
 
-def _spelt(key: str, spelling: str) -> str:
+class UAEFConfig(Settings):
+    """The settings under UAEF's name for them. Pass one to a library call as `config=`."""
+
+    @classmethod
+    def from_file(cls, path: str | os.PathLike[str]) -> Self:
+        """Load a YAML or JSON settings file. `UAEF_*` variables win over it, as everywhere."""
+        loaded = load_settings({"config": os.fspath(path)})
+        return cls(**{name: getattr(loaded, name) for name in loaded.model_fields_set})
+
+
+def _stated(model: BaseModel | None) -> dict[str, Any]:
+    """Give the fields that were set, also those set later inside a section."""
+    stated: dict[str, Any] = {}
+    for name, value in model or ():
+        if isinstance(value, BaseModel):
+            stated |= {name: inner} if (inner := _stated(value)) else {}
+        elif model and name in model.model_fields_set - {"root"}:
+            stated[name] = to_jsonable_python(value)
+    return stated
+
+
+def spelt(key: str, spelling: str) -> str:
     return spelling.format(key.replace("_", "-") if "-" in spelling else key)
 
 

@@ -20,6 +20,7 @@ from uuid import uuid4
 from pydantic import Field
 
 from pytest_uaef.models import (
+    CaseKey,
     Model,
     Run,
     RunHeader,
@@ -31,12 +32,14 @@ from pytest_uaef.models import (
 )
 from pytest_uaef.models.dimensions import OVERALL
 from pytest_uaef.models.judge_usage import summed_usage
+from pytest_uaef.models.run import FORMAT
 from pytest_uaef.settings import Settings
 from pytest_uaef.store.blobs import BlobStore, RangeReader, read_required
+from pytest_uaef.store.case_ids import is_redacted, numbered, without_number
 from pytest_uaef.store.format import (
     M,
-    check_version,
     damaged_error,
+    migrate,
     parse,
     plain_header,
     validate_stored,
@@ -74,6 +77,7 @@ class _Part(Model):
     rules: dict[str, ScoringConfig] = Field(default_factory=dict)
     trials: list[Trial] = Field(default_factory=list)
     offsets: list[int]
+    format: int = 1
 
 
 class Ledger(Model):
@@ -91,11 +95,12 @@ class Ledger(Model):
 
     @classmethod
     def parsed(cls, text: bytes, place: object) -> "Ledger":
-        data = check_version(parse(text, place), place)
+        data = migrate(parse(text, place), place)
         ledger = data.pop("ledger", None)
         return validate_stored(cls, isinstance(ledger, dict) and ledger | {"header": data}, place)
 
     def text(self) -> str:
+        self.header.format = FORMAT
         ledger = {key: to_plain(getattr(self, key)) for key in ("generation", "sums", "last")}
         return json.dumps(plain_header(self.header) | {"ledger": ledger}, indent=2) + "\n"
 
@@ -117,6 +122,30 @@ class Ledger(Model):
         means = {name: total / count for name, (total, count) in sorted(self.sums.items())}
         header.overall_average_score = means.pop(OVERALL, None)
         header.average_scores = means
+
+
+class _Numbering:
+    """Numbers cases and repeats in the order in which they were added."""
+
+    def __init__(self) -> None:
+        self._repeats: Counter[CaseKey] = Counter()
+        self._positions: dict[CaseKey, int] = {}
+        self._alike: Counter[tuple[str, str]] = Counter()
+        self._renamed: dict[CaseKey, str] = {}
+
+    def place(self, trial: Trial, index: int, version: int) -> None:
+        """A trial with no case id takes its index."""
+        trial.case_id = trial.case_id or ("" if trial.test else str(index))
+        # Redacted ids of two additions may hide different values, so they are different cases.
+        if version > 1 and is_redacted(trial.case_id):
+            if trial.repeat == 0 or trial.key not in self._renamed:
+                stem = without_number(trial.case_id)
+                self._alike[trial.test, stem] += 1
+                self._renamed[trial.key] = numbered(stem, self._alike[trial.test, stem])
+            trial.case_id = self._renamed[trial.key]
+        trial.position = self._positions.setdefault(trial.key, len(self._positions))
+        trial.repeat = self._repeats[trial.key]
+        self._repeats[trial.key] += 1
 
 
 class AppendableRun:
@@ -156,19 +185,17 @@ class AppendableRun:
             return list(pool.map(lambda stem: (stem, self._model(_Part, f"{stem}.json")), stems))
 
     def read(self, settings: Settings) -> Run:
-        """A trial with no case id takes its position, and repeats are numbered as they came."""
         ledger = Ledger.parsed(read_required(self.blobs, self.key), self.place)
         rules: dict[str, ScoringConfig] = {}
         trials: list[Trial] = []
         lines: list[tuple[str, int, int, Trial]] = []
-        seen: Counter[tuple[str, str]] = Counter()
-        for stem, part in self._counted(ledger):
+        numbering, parts = _Numbering(), self._counted(ledger)
+        ledger.header.format = min((part.format for _, part in parts), default=FORMAT)
+        for stem, part in parts:
             rules |= part.rules
             spans = pairwise(part.offsets)
             for trial in part.trials:
-                trial.case_id = trial.case_id or ("" if trial.test else str(len(trials)))
-                trial.repeat = seen[trial.key]
-                seen[trial.key] += 1
+                numbering.place(trial, len(trials), part.format)
                 trials.append(trial)
                 lines += [(stem, *span, trial) for span in islice(spans, trial.evaluations)]
         # More parts may have come since the ledger was read, so the totals are made anew.
@@ -180,7 +207,8 @@ class AppendableRun:
 
         def line(position: int) -> bytes:
             stem, start, end, trial = lines[position]
-            own = {"case_id": trial.case_id, "repeat": trial.repeat, "experiment_id": run.id}
+            own = {"case_id": trial.case_id, "repeat": trial.repeat, "position": trial.position}
+            own["experiment_id"] = run.id
             # Of two equal keys JSON keeps the later.
             return files.read(f"{stem}.jsonl", start, end)[:-2] + b"," + to_json(own)[1:].encode()
 
@@ -205,13 +233,15 @@ class Addition:
         name, offsets = uuid4().hex, [0]
 
         def lines() -> Iterator[str]:
-            for line in self._stored.results:
+            for line in self._stored.result_lines():
                 offsets.append(offsets[-1] + len(line) + 1)
                 yield f"{line}\n"
 
         blobs, stem = self._experiment.blobs, self._experiment.parts + name
         blobs.write(f"{stem}.jsonl", lines())
-        part = _Part(rules=self._stored.rules, trials=self._stored.trials, offsets=offsets)
+        part = _Part(
+            rules=self._stored.rules, trials=self._stored.trials, offsets=offsets, format=FORMAT
+        )
         blobs.write(f"{stem}.json", [to_json(to_plain(part))])
         return name
 

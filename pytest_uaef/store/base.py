@@ -12,29 +12,48 @@ from pathlib import Path
 from pydantic import ValidationError
 
 from pytest_uaef._util.files import keep_out_of_git
-from pytest_uaef.errors import DamagedError, RunNotFoundError, StoreError, first_problem
+from pytest_uaef.errors import (
+    ConfigError,
+    DamagedError,
+    RunNotFoundError,
+    StoreError,
+    first_problem,
+)
 from pytest_uaef.models import Run, RunHeader
 from pytest_uaef.privacy.encryption import Cipher
+from pytest_uaef.privacy.ids import FORMAT_1_HASH
 from pytest_uaef.settings import Settings
 from pytest_uaef.store.appendable import is_appendable, snapshot
+from pytest_uaef.store.baseline import TRANSCRIPTS, BaselineFolder
 from pytest_uaef.store.documents import Documents
 from pytest_uaef.store.export import read_export
 from pytest_uaef.store.folder import HEADER, RunFolder
 from pytest_uaef.store.format import M
 from pytest_uaef.store.listing import Listing
-from pytest_uaef.store.names import REFERENCES, is_chosen, safe_name, safely_named
+from pytest_uaef.store.names import REFERENCES, is_chosen, run_name, with_stored_names
+
+KEPT_HERE = "The run is kept on this machine."
 
 
 class Store(ABC):
     _documents: Documents
 
     def __init__(self, settings: Settings) -> None:
-        self.settings = safely_named(settings)
+        self.settings = with_stored_names(settings)
         self._cipher = Cipher(settings)
 
     def check(self) -> None:
         """Raise, with the cure, if the store cannot be used. It is called before any test runs."""
         self._cipher.check()
+        experiment = self.settings.experiment
+        if FORMAT_1_HASH.search(experiment) and not self._has_experiment(experiment):
+            raise ConfigError(
+                "The experiment's name holds what looks like personal data, which is never stored. "
+                "Choose another. Write a version of four numbers as v1.2.3.4."
+            )
+
+    def _has_experiment(self, experiment: str) -> bool:
+        return any(run.experiment == experiment for run in self.listing().runs)
 
     @abstractmethod
     def listing(self) -> Listing: ...
@@ -126,7 +145,7 @@ class Store(ABC):
 
     def name_for_copy(self, run: Run) -> str | None:
         """A run from elsewhere keeps a name that was chosen for it, but not its number."""
-        return safe_name(run.name, self.settings) if is_chosen(run.name) else None
+        return run_name(run.name, self.settings) if is_chosen(run.name) else None
 
     def rescue(self, run: Run, error: StoreError, *flags: str) -> StoreError:
         """Keep a run that could not be stored. The error gains the command that sends it later."""
@@ -140,15 +159,15 @@ class Store(ABC):
                 RunFolder(path, self.settings).write(run)
             except (OSError, StoreError):
                 continue
-            return StoreError(self.unsent(error, path, *flags))
+            return StoreError(self.unsent(f"{error} {KEPT_HERE}", path, *flags))
         return error
 
-    def unsent(self, error: StoreError, path: Path, *flags: str) -> str:
+    def unsent(self, error: str, path: Path, *flags: str) -> str:
         named = self.settings.run and "--append" not in flags
         name = [f"--run={self.settings.run}"] if named else []
         target = "aws" if self.settings.store == "aws" else str(self.settings.folder)
         command = shlex.join(["uaef", "copy", str(path), "--to", target, *name, *flags])
-        return f"{error} The run is kept on this machine. Send it later with: {command}"
+        return f"{error} Send it later with: {command}"
 
     def write_document(self, key: str, text: str) -> None:
         """Keep a text under a slash-separated key, whole or not at all.
@@ -190,6 +209,8 @@ class Store(ABC):
             except RunNotFoundError:
                 if ref in REFERENCES or not _exists(path):
                     raise
+        if (path / TRANSCRIPTS).is_file():
+            return BaselineFolder(path, self.settings).read()
         if path.is_dir():
             return RunFolder(path, self.settings).read()
         return read_export(path, self.settings)
@@ -205,7 +226,7 @@ class Store(ABC):
             experiment = self.settings.experiment
             if not self.settings.set_baseline or self.marked(experiment):
                 raise
-            if ref in REFERENCES or all(r.experiment != experiment for r in self.listing().runs):
+            if ref in REFERENCES or not self._has_experiment(experiment):
                 return None
             raise
 
@@ -223,4 +244,5 @@ class Store(ABC):
 
 
 def _exists(path: Path) -> bool:
-    return os.path.isfile(path) or os.path.isfile(path / HEADER)  # noqa: PTH113 - never raises
+    # Unlike Path.is_file, it never raises.
+    return any(map(os.path.isfile, (path, path / HEADER, path / TRANSCRIPTS)))

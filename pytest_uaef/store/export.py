@@ -12,8 +12,8 @@ from pytest_uaef.models import Model, Run, to_json, to_plain
 from pytest_uaef.settings import Settings
 from pytest_uaef.store.blobs import BlobStore, RangeReader, read_required
 from pytest_uaef.store.format import (
-    check_version,
     damaged_error,
+    migrate,
     parse,
     plain_header,
     validate_stored,
@@ -36,7 +36,7 @@ def exported(run: Run, settings: Settings) -> Iterator[str]:
     """The file's text in pieces, so that the traces are never all in memory."""
     stored = SerializedRun(run, settings)
     yield from _scores(stored)
-    yield from _array("results", stored.results)
+    yield from _array("results", stored.result_lines())
     yield "\n}\n"
 
 
@@ -46,7 +46,7 @@ def indexed(stored: SerializedRun, layout: Layout) -> Iterator[str]:
         layout.scores_end += len(chunk)
         yield chunk
     offsets = [layout.scores_end]
-    for chunk in _array("results", stored.results):
+    for chunk in _array("results", stored.result_lines()):
         offsets.append(offsets[-1] + len(chunk))
         yield chunk
     label, index = f',\n  "{_OFFSETS}": ', to_json(offsets[1:-1])
@@ -79,7 +79,7 @@ def _without_results(data: dict[str, Any], name: str, place: object) -> Run:
 def read_export(path: Path, settings: Settings) -> Run:
     """An exported run. A file with only a name and `average_scores` is a run without trials."""
     with file_errors(path, "read"):
-        data = check_version(parse(path.read_bytes(), path), path)
+        data = migrate(parse(path.read_bytes(), path), path)
     if "average_scores" not in data:
         raise StoreError(f"{path} is not a run. Make one with `uaef export` or --uaef-report.")
     results = data.pop("results", [])
@@ -102,6 +102,4 @@ def read_indexed(blobs: BlobStore, key: str, layout: Layout, settings: Settings)
         except (LookupError, TypeError):
             raise damaged_error(place, f"result {position + 1} is missing") from None
 
-    return assemble(
-        _without_results(check_version(scores, place), key, place), result, place, settings
-    )
+    return assemble(_without_results(migrate(scores, place), key, place), result, place, settings)

@@ -11,8 +11,8 @@ from pytest_uaef._util.files import write_atomically
 from pytest_uaef.models import Run, RunHeader, ScoringConfig, Trial, to_json, to_plain
 from pytest_uaef.settings import Settings
 from pytest_uaef.store.format import (
-    check_version,
     damaged_error,
+    migrate,
     parse,
     plain_header,
     validate_stored,
@@ -37,8 +37,8 @@ class RunFolder:
     def write(self, run: Run) -> RunHeader:
         """The header, which is returned, goes last: a folder without one is not a run yet."""
         stored = SerializedRun(run, self._settings)
-        self._write_lines(RESULTS, stored.results)
-        self._write_lines(RULES, (rules_line(*item) for item in run.rules.items()))
+        self._write_lines(RESULTS, stored.result_lines())
+        self._write_lines(RULES, (rules_line(*item) for item in stored.rules.items()))
         self._write_lines(TRIALS, (to_json(to_plain(trial)) for trial in stored.trials))
         self.write_header(stored.header)
         return stored.header
@@ -48,9 +48,7 @@ class RunFolder:
 
     def header(self) -> RunHeader:
         place = self.path / HEADER
-        return validate_stored(
-            RunHeader, check_version(parse(self._bytes(HEADER), place), place), place
-        )
+        return validate_stored(RunHeader, migrate(parse(self._bytes(HEADER), place), place), place)
 
     def read(self) -> Run:
         """The run, without reading any trace. Of a killed run, what it had finished."""
@@ -69,7 +67,8 @@ class RunFolder:
         return run.with_totals() if unfinished else run
 
     def with_results(self, run: Run) -> Run:
-        return assemble(run, self._result, self.path / RESULTS, self._settings)
+        path = self.path / RESULTS
+        return assemble(run, LineFile(path).line, path, self._settings)
 
     def _bytes(self, name: str) -> bytes:
         try:
@@ -88,15 +87,22 @@ class RunFolder:
                     raise damaged_error(place, "expected a JSON object")
                 yield data, place
 
+
+class LineFile:
+    """Reads a file's lines by number. The file is indexed when the first is asked for."""
+
+    def __init__(self, path: Path) -> None:
+        self._path = path
+
     @cached_property
     def _offsets(self) -> list[int]:
-        with (self.path / RESULTS).open("rb") as file:
+        with self._path.open("rb") as file:
             return list(accumulate(map(len, file), initial=0))[:-1]
 
-    def _result(self, position: int) -> bytes:
+    def line(self, position: int) -> bytes:
         try:
-            with (self.path / RESULTS).open("rb") as file:
+            with self._path.open("rb") as file:
                 file.seek(self._offsets[position])
                 return file.readline()
         except (OSError, IndexError):
-            raise damaged_error(self.path / RESULTS, f"result {position + 1} is missing") from None
+            raise damaged_error(self._path, f"line {position + 1} is missing") from None

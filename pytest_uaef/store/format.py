@@ -11,16 +11,15 @@ from pytest_uaef.models import (
     RunHeader,
     to_plain,
 )
-
-FORMAT = 1
+from pytest_uaef.models.run import FORMAT
+from pytest_uaef.store.format_1 import migrate_header
 
 M = TypeVar("M", bound=Model)
 
 
 def plain_header(run: RunHeader) -> dict[str, Any]:
     """Every field, defaults too, so that other programs need not know them."""
-    fields = {name: to_plain(getattr(run, name)) for name in RunHeader.model_fields}
-    return {"format": FORMAT, **fields}
+    return {name: to_plain(getattr(run, name)) for name in RunHeader.model_fields}
 
 
 def damaged_error(place: object, problem: str) -> StoreError:
@@ -44,14 +43,14 @@ def validate_stored(model: type[M], data: Any, place: object) -> M:
         raise damaged_error(place, first_problem(error)) from None
 
 
-def check_version(data: Any, place: object) -> dict[str, Any]:
-    """The fields of a stored header, if this release can read its format."""
+def migrate(data: Any, place: object) -> dict[str, Any]:
+    """Give the fields of a stored header as today's format has them, or refuse a newer one."""
     if not isinstance(data, dict):
         raise damaged_error(place, "expected a JSON object")
-    version = data.get("format", FORMAT)
-    if version != FORMAT:
+    version = data.get("format", 1)
+    if version not in (1, FORMAT):
         raise StoreError(
-            f"{place}: stored in format {version!r}, and this release reads format {FORMAT}. "
-            "Upgrade pytest-uaef."
+            f"{place}: stored in format {version!r}, and this release reads formats up to "
+            f"{FORMAT}. Upgrade pytest-uaef."
         )
-    return {key: value for key, value in data.items() if key != "format"}
+    return migrate_header(data) if version == 1 else data

@@ -1,14 +1,16 @@
 """A store's runs, and which of them a reference means."""
 
+import re
 from collections.abc import Iterable
 from typing import NamedTuple
 
 from pytest_uaef.errors import RunNotFoundError, StoreError, suggest
 from pytest_uaef.models import RunHeader
+from pytest_uaef.privacy.ids import format_1_id
 from pytest_uaef.settings import Settings
 from pytest_uaef.store.appendable import is_appendable
 from pytest_uaef.store.git import commit_of
-from pytest_uaef.store.names import safe_name
+from pytest_uaef.store.names import run_name
 
 
 class Listing(NamedTuple):
@@ -44,9 +46,12 @@ class Listing(NamedTuple):
             return _newest(ref, sorted(complete, key=is_appendable), settings, store)
         runs, damaged = self
         matches = [run for run in runs if ref in (run.name, run.id)]
-        if not matches:
-            hashed = safe_name(ref, settings)
+        if not matches and (redacted := run_name(ref, settings)) != ref:
+            # A name that was taken got a suffix, and any of those may be the one that is meant.
+            alike = re.compile(rf"{re.escape(redacted)}(-\d+)?")
+            hashed = format_1_id(ref, settings.pii_patterns)
             matches = [run for run in runs if run.name == hashed]
+            matches = matches or [run for run in runs if alike.fullmatch(run.name)]
         if len(matches) > 1:
             ids = " and ".join(run.id for run in matches)
             raise StoreError(f"Several runs in {store} are named {ref!r}. Use an id: {ids}.")

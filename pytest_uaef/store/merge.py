@@ -8,15 +8,15 @@ from typing import Any, cast
 from pytest_uaef.errors import StoreError
 from pytest_uaef.models import AgentDesign, CaseKey, Run
 from pytest_uaef.models.judge_usage import summed_usage
-from pytest_uaef.models.run import CUT_SHORT, REPLAYED
 from pytest_uaef.settings import Settings
-from pytest_uaef.store.results import StoredResults, assemble
+from pytest_uaef.store.result_lines import StoredLine
+from pytest_uaef.store.results import StoredResults, as_stored, sort_trials
 
 # The settings that decide what is scored, and how.
 _SCORING = ("repeat", "metrics", "dimension_weights", "tool_error_pattern", "judge")
 
 
-def merged(parts: Sequence[tuple[str, Run]], settings: Settings) -> Run:
+def merge_runs(parts: Sequence[tuple[str, Run]], settings: Settings) -> Run:
     """One run from stored parts, each with the reference that named it. It has no verdict yet."""
     _check_whole(parts)
     _check_alike(parts)
@@ -27,6 +27,7 @@ def merged(parts: Sequence[tuple[str, Run]], settings: Settings) -> Run:
         raise _refusal("no part scored anything", "Check which tests the jobs selected")
     first = runs[0]
     run = Run(
+        format=min(each.format for each in runs),
         name=settings.run or "this run",
         experiment=first.experiment,
         experiment_objective=first.experiment_objective,
@@ -43,13 +44,20 @@ def merged(parts: Sequence[tuple[str, Run]], settings: Settings) -> Run:
     # Parts that were split by other means are narrowed by that very split.
     for each in runs:
         if each.shard and each.status == "narrowed":
-            run.status, run.status_reason = each.status, each.status_reason
+            run.status, run.status_code = each.status, each.status_code
+            run.status_reason = each.status_reason
             run.deselected = sorted({*run.deselected, *each.deselected})
-        elif (at := (reason := each.status_reason or "").find(REPLAYED)) >= 0:
-            run.status, run.status_reason = "replayed", reason[at:]
+        elif each.replay_of:
+            run.status, run.status_code, run.replay_of = "replayed", "replay", each.replay_of
+            run.status_reason = f"it scored the traces of {each.replay_of} again"
     results = [(cast(StoredResults, r.results), at) for r in runs for at in range(len(r.results))]
-    assemble(run, lambda position: StoredResults.line(*results[position]), run.name, settings)
-    return run.with_totals()
+    order = sort_trials(run)
+
+    def line(index: int) -> tuple[StoredLine, str]:
+        part, at = results[order[index]]
+        return part.line(at)
+
+    return as_stored(run, StoredResults(line, len(order), settings)).with_totals()
 
 
 def _refusal(problem: str, cure: str) -> StoreError:
@@ -58,7 +66,7 @@ def _refusal(problem: str, cure: str) -> StoreError:
 
 def _check_whole(parts: Sequence[tuple[str, Run]]) -> None:
     for ref, run in parts:
-        if run.status == "incomplete" or run.status_reason == CUT_SHORT:
+        if run.status == "incomplete" or run.status_code == "max_failures":
             raise _refusal(f"{ref} did not finish, as {run.status_reason}", "Run that part again")
         if not run.trials and (run.average_scores or run.evaluation_count):
             raise _refusal(f"{ref} holds only averages", "Name whole runs")

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from itertools import chain, count
 
-from pytest_uaef.privacy import safe_id
+from pytest_uaef.privacy.ids import format_1_id, redact_id
 from pytest_uaef.settings import Settings
 
 REFERENCES = ("latest", "baseline")
@@ -13,17 +13,29 @@ _NUMBERED = re.compile(r"run-(\d+)")
 _UNCHOSEN = re.compile(r"run-\d+|unsent-\w{8}|this run")
 
 
-def safe_name(name: str, settings: Settings) -> str:
-    """With a hash for personal data, even under `keep_pii`: that must not change the experiment."""
-    # Most runs have no name of their own, and need not wait for the patterns to compile.
-    return name if name == "default" else safe_id(name, settings.pii_patterns)
+def run_name(name: str, settings: Settings) -> str:
+    """Give a run's name without personal data, even under `keep_pii`."""
+    return redact_id(name, settings.pii_patterns)
 
 
-def safely_named(settings: Settings) -> Settings:
-    """The settings with the names of the run and the experiment as they are stored."""
-    given = {"run": settings.run, "experiment": settings.experiment}
-    names = {key: name and safe_name(name, settings) for key, name in given.items()}
-    return settings if names == given else settings.model_copy(update=names)
+def experiment_name(name: str, settings: Settings) -> str:
+    """Give the name under which format 1 stored an experiment.
+
+    It differs from `name` only if that holds personal data, and then `Store.check` refuses it
+    unless the experiment exists. Redacting it instead could merge two experiments.
+    """
+    # Most have the default name, and need not wait for the patterns to compile.
+    return name if name == "default" else format_1_id(name, settings.pii_patterns)
+
+
+def with_stored_names(settings: Settings) -> Settings:
+    """Give the settings with the names of the run and the experiment as they are stored."""
+    names = {
+        "run": settings.run and run_name(settings.run, settings),
+        "experiment": experiment_name(settings.experiment, settings),
+    }
+    is_same = names == {"run": settings.run, "experiment": settings.experiment}
+    return settings if is_same else settings.model_copy(update=names)
 
 
 def is_chosen(name: str) -> bool:

@@ -1,81 +1,222 @@
-"""Redacting what is written."""
+"""The one place that redacts what is written or shown: results, trials, headers and whole runs."""
 
+import json
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import lru_cache
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
+from pytest_uaef.errors import StoreError
 from pytest_uaef.models import (
     AgentDesign,
     EvaluationResult,
+    RedactedRun,
+    Run,
     RunHeader,
     Trial,
     to_json,
     to_plain,
 )
-from pytest_uaef.privacy import Redactor, safe_id
+from pytest_uaef.models.run import FORMAT
+from pytest_uaef.privacy import Redactor, redact_id
+from pytest_uaef.privacy.ids import FORMAT_1_HASH, REDACTED, format_1_id
 from pytest_uaef.settings import Settings
+from pytest_uaef.store.case_ids import CaseIds, CaseRef, Redactions, numbered, without_number
+from pytest_uaef.store.digests import contents, has_placeholder, stored_digests
+from pytest_uaef.store.result_lines import StoredLine
+from pytest_uaef.store.results import StoredResults, as_stored
 
 R = TypeVar("R", bound=RunHeader)
 
 _FREE_TEXT = ("experiment_objective", "status_reason", "failures", "agent_design", "settings")
 
 
+class RedactedResult(NamedTuple):
+    """A result as plain data, without its ids.
+
+    `text` redacts other text with the same placeholders. `counts` has the values replaced, by kind.
+    """
+
+    data: dict[str, Any]
+    text: Callable[[str], str]
+    counts: Counter[str]
+
+
+class _Loaded(NamedTuple):
+    trial: Trial
+    case: CaseRef
+    results: list[RedactedResult]
+    error: StoreError | None
+
+
 class RunRedactor:
-    """Redacts by the settings. `counts` tallies the values that were replaced in results."""
+    """Redacts by the settings. With `keep_pii`, it changes nothing."""
 
     def __init__(self, settings: Settings) -> None:
+        self._settings, self._patterns = settings, settings.pii_patterns
         self._on = not settings.keep_pii
-        self._patterns = settings.pii_patterns
-        self.counts: Counter[str] = Counter()
         if self._patterns:
             Redactor(self._patterns)  # A bad pattern is refused now, not at the first result.
 
     def id(self, text: str) -> str:
-        return _safe_id(text, *self._patterns.items()) if self._on else text
+        return _redact_id(text, *self._patterns.items()) if self._on else text
 
     def value(self, value: Any) -> Any:
-        """Any value as redacted plain data."""
+        """Give any value as redacted plain data."""
         plain = to_plain(value)
         return Redactor(self._patterns).redact(plain) if self._on else plain
 
-    def result(self, result: EvaluationResult) -> tuple[str, Callable[[str], str]]:
-        """The stored line, and a function that redacts text with the same placeholders."""
+    def result(self, result: EvaluationResult) -> RedactedResult:
         plain = _plain_result(result)
-        ids = {key: self.id(plain.pop(key)) for key in ("test", "case_id") if key in plain}
         if not self._on:
-            return to_json(ids | plain), str
+            return RedactedResult(plain, str, Counter())
         redactor = Redactor(self._patterns)
-        line = to_json(ids | redactor.redact(plain))
-        self.counts.update(redactor.counts)
-        return line, redactor.redact
+        return RedactedResult(redactor.redact(plain), redactor.redact, Counter(redactor.counts))
+
+    def lone_result(self, result: EvaluationResult) -> RedactedResult:
+        """Redact a result that is stored outside any run, and so carries its own ids."""
+        redacted, case = self.result(result), CaseRef(result.case_id, result.inputs)
+        case_id = self.case_id(case, self.case_ids([case]), [redacted])
+        redacted.data.update(test=self.id(result.test), case_id=case_id)
+        return redacted
+
+    def case_ids(self, cases: Sequence[CaseRef]) -> CaseIds:
+        return CaseIds(cases, self.id)
+
+    def case_id(self, case: CaseRef, ids: CaseIds, results: Sequence[RedactedResult]) -> str:
+        if not self._on:
+            return case.id
+
+        def text(text: str) -> str:
+            for result in results:
+                text = result.text(text)
+            return text
+
+        if not results:
+            inputs = self.value(case.inputs) if case.find_hash() else None
+            return ids.stored_id(case, Redactions(inputs, False, text))
+        first = results[0].data
+        inputs = first.get("inputs")
+        if inputs in (None, [None]):
+            inputs = contents(first["trace"], "user")
+        anything = any(result.counts for result in results) or (
+            case.find_hash() is not None and has_placeholder([each.data for each in results])
+        )
+        return ids.stored_id(case, Redactions(inputs, anything, text))
+
+    def trial(
+        self, trial: Trial, case: CaseRef, ids: CaseIds, results: Sequence[RedactedResult]
+    ) -> Trial:
+        """Give the trial with ids and digests that depend only on what is stored in the clear."""
+        if not self._on:
+            return trial
+        test, case_id = self.id(trial.test), self.case_id(case, ids, results)
+        digests = stored_digests(trial, [result.data for result in results])
+        error = trial.error
+        for result in results if error else ():
+            error = result.text(error or "")
+        update = digests | {
+            "test": test,
+            "case_id": case_id,
+            # With a value taken out of it, a node id would select nothing.
+            "nodeid": trial.nodeid if (test, case_id) == trial.key else trial.nodeid and test,
+            "tags": [self.id(tag) for tag in trial.tags],
+            "error": error and self.value(error),
+        }
+        if case_id != case.id or digests["case_digest"] != trial.case_digest:
+            update["format_1_identity"] = format_1_id(case.id, self._patterns), trial.case_digest
+        return trial.model_copy(update=update)
 
     def design(self, design: AgentDesign) -> AgentDesign:
         return AgentDesign(**self.value(design))
 
     def header(self, run: R) -> R:
-        """A copy of a run that was made with its personal data. Only its own fields change."""
+        """Give a copy in which the header's own fields are redacted."""
         texts = self.value({name: getattr(run, name) for name in _FREE_TEXT})
+        if self._on:
+            texts = json.loads(FORMAT_1_HASH.sub(REDACTED, to_json(texts)))
         texts["agent_design"] = AgentDesign(**texts["agent_design"])
         texts["settings"]["keep_pii"] = not self._on
-        return run.model_copy(update=texts | {"datasets": list(map(self.id, run.datasets))})
+        ids = {name: list(map(self.id, getattr(run, name))) for name in ("datasets", "deselected")}
+        return run.model_copy(update=texts | ids)
 
-    def trial(self, trial: Trial) -> Trial:
-        test, case_id = self.id(trial.test), self.id(trial.case_id)
-        update = {
-            "test": test,
-            "case_id": case_id,
-            # With a hash in it, a node id would select nothing.
-            "nodeid": trial.nodeid if (test, case_id) == trial.key else test,
-            "tags": [self.id(tag) for tag in trial.tags],
-            "error": trial.error and self.value(trial.error),
-        }
-        return trial.model_copy(update=update)
+    def run(self, run: Run, *, upgrade: bool = False) -> Run:
+        """Give a `RedactedRun` or, with `keep_pii`, the run as it is.
+
+        With `upgrade`, a redacted run of format 1 is redacted again, which replaces its ids and
+        digests. A result that cannot be read fails when it is asked for, as it did before.
+        """
+        is_redacted = isinstance(run, RedactedRun) and isinstance(run.results, StoredResults)
+        if not self._on or (is_redacted and not (upgrade and run.format < FORMAT)):
+            return run
+        loaded = [self._load(run, trial) for trial in run.trials]
+        trials, counts = self._trials(loaded), Counter(run.redacted)
+        lines: list[str | StoreError] = []
+        for trial, (_, _, results, error) in zip(trials, loaded, strict=True):
+            ids = {"test": trial.test, "case_id": trial.case_id}
+            lines += [to_json(each.data | ids) for each in results]
+            lines += [error] * trial.evaluations if error else []
+            counts = sum((each.counts for each in results), counts)
+
+        def line(index: int) -> tuple[StoredLine, str]:
+            if isinstance(text := lines[index], str):
+                return StoredLine(json.loads(text), []), f"{run.name}, result {index + 1}"
+            assert isinstance(run.results, StoredResults)
+            if (stored := run.results.line(index))[0].encoded().is_sealed:
+                return stored
+            raise text
+
+        update = {"format": FORMAT, "trials": trials, "redacted": dict(sorted(counts.items()))}
+        copy = self.header(run).model_copy(update=update)
+        return as_stored(copy, StoredResults(line, len(lines), self._settings))
+
+    def _load(self, run: Run, trial: Trial) -> _Loaded:
+        try:
+            results, error = run.results_of(trial), None
+        except StoreError as caught:  # Such as encrypted ones, without the key.
+            results, error = [], caught
+        case = CaseRef(trial.case_id, results[0].inputs if results else None)
+        return _Loaded(trial, case, list(map(self.result, results)), error)
+
+    def _trials(self, loaded: list[_Loaded]) -> list[Trial]:
+        cases: dict[str, dict[str, CaseRef]] = {}
+        for each in sorted(loaded, key=lambda each: each.trial.position or 0):
+            cases.setdefault(each.trial.test, {}).setdefault(each.case.id, each.case)
+        ids = {test: self.case_ids(list(own.values())) for test, own in cases.items()}
+        unique, trials = UniqueIds(), []
+        for trial, case, results, _ in loaded:
+            redacted = self.trial(trial, case, ids[trial.test], results)
+            if trial.position is None and redacted.case_id != case.id:
+                # The dataset's order is unknown, so this number must not pass for that order's.
+                number = ids[trial.test].positions[case.id] + 1
+                redacted.case_id = f"{without_number(redacted.case_id)}~old{number}"
+            trials.append(unique.assign(trial.key, redacted))
+        return trials
+
+
+class UniqueIds:
+    """Gives all trials of a case the id of its first, and never gives two cases the same."""
+
+    def __init__(self) -> None:
+        self._given: dict[tuple[str, str], str] = {}
+        self._taken: set[tuple[str, str]] = set()
+
+    def assign(self, real_key: tuple[str, str], trial: Trial) -> Trial:
+        if real_key not in self._given:
+            case_id, number = trial.case_id, 1
+            while (trial.test, case_id) in self._taken:
+                number += 1
+                case_id = numbered(trial.case_id, number)
+            self._given[real_key] = case_id
+            self._taken.add((trial.test, case_id))
+        if (case_id := self._given[real_key]) == trial.case_id:
+            return trial
+        return trial.model_copy(update={"case_id": case_id, "nodeid": trial.nodeid and trial.test})
 
 
 @lru_cache(maxsize=256)
-def _safe_id(text: str, *patterns: tuple[str, str]) -> str:
-    return safe_id(text, dict(patterns))
+def _redact_id(text: str, *patterns: tuple[str, str]) -> str:
+    return redact_id(text, dict(patterns))
 
 
 def _plain_result(result: EvaluationResult) -> dict[str, Any]:
@@ -85,5 +226,7 @@ def _plain_result(result: EvaluationResult) -> dict[str, Any]:
         # Reading derives them from the messages again.
         result = result.model_copy(update={"trace": trace.model_copy(update={"tool_calls": None})})
     plain: dict[str, Any] = to_plain(result)
+    for name in ("test", "case_id"):
+        plain.pop(name, None)
     # Placeholders are numbered in this order, so that a trace's do not depend on its scores.
     return {key: plain.pop(key) for key in ("trace", "ground_truth") if key in plain} | plain

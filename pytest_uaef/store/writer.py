@@ -12,10 +12,12 @@ from pytest_uaef.models import Run, ScoringConfig, Trial, to_json, to_plain
 from pytest_uaef.privacy.encryption import Cipher
 from pytest_uaef.settings import Settings
 from pytest_uaef.store import open_store
+from pytest_uaef.store.base import KEPT_HERE
 from pytest_uaef.store.folder import RESULTS, RULES, TRIALS, RunFolder, rules_line
 from pytest_uaef.store.local import LocalStore
-from pytest_uaef.store.names import safely_named
-from pytest_uaef.store.serialize import strip_trace_text, without_error
+from pytest_uaef.store.names import with_stored_names
+from pytest_uaef.store.result_lines import EncodedResult, LineWriter
+from pytest_uaef.store.serialize import strip_error, strip_trace_text
 
 
 class RunWriter:
@@ -28,13 +30,14 @@ class RunWriter:
     def __init__(self, run: Run, settings: Settings, *, keep_results: bool) -> None:
         self.run = run
         self.store_error: str | None = None
-        self._settings, self._cipher = safely_named(settings), Cipher(settings)
+        self._settings, self._cipher = with_stored_names(settings), Cipher(settings)
         run.name, run.experiment = self._settings.run or run.name, self._settings.experiment
         self._folder: RunFolder | None = None
         self._files: dict[str, BinaryIO] = {}
         self._sizes = dict.fromkeys((RESULTS, RULES, TRIALS), 0)
-        self._cleanup = ExitStack()
-        run.status, run.status_reason = "incomplete", "it was killed, or is still running"
+        self._cleanup, self._lines = ExitStack(), LineWriter(self._cipher)
+        run.status, run.status_code = "incomplete", "killed"
+        run.status_reason = "it was killed, or is still running"
         if settings.store != "none":
             self._guarded(self._claim, retry=False)
         elif keep_results:
@@ -63,11 +66,12 @@ class RunWriter:
             self.run.rules[rules_id] = rules
             self._guarded(lambda: self._append({RULES: [rules_line(rules_id, rules)]}))
 
-    def add(self, trial: Trial, trial_line: str, result_lines: Sequence[str]) -> None:
+    def add(self, trial: Trial, results: Sequence[EncodedResult]) -> None:
         self.run.trials.append(trial)
-        if self._cipher.on and self._folder:
-            trial_line = to_json(to_plain(without_error(trial)))
-            result_lines = list(map(self._cipher.seal, result_lines))
+        if self._folder is None:
+            return
+        trial_line = to_json(to_plain(strip_error(trial) if self._cipher.on else trial))
+        result_lines = [self._lines.line(result, trial) for result in results]
         # Results first: a trial on disk always has its own.
         self._guarded(lambda: self._append({RESULTS: result_lines, TRIALS: [trial_line]}))
 
@@ -91,7 +95,8 @@ class RunWriter:
                 spare = self._move()
                 if retry:
                     write()
-                self.store_error = f"{cause}. The run is in {spare}, a path that works as a REF."
+                kept = f"{cause}. The run is in {spare}, a path that works as a REF."
+                self.store_error = LocalStore(self._settings).unsent(kept, spare)
             except OSError:
                 self._folder = None
                 self.store_error = f"{cause}, nor can a temporary folder. Make room and run again."
@@ -113,7 +118,8 @@ class RunWriter:
     def finish(self) -> Run:
         """The run, sorted and totalled. Set its status and verdict, then `save` it."""
         nowhere = RunFolder(self._settings.folder / "not-stored", self._settings)
-        return (self._folder or nowhere).with_results(self.run).with_totals()
+        self.run = (self._folder or nowhere).with_results(self.run).with_totals()
+        return self.run
 
     def save(self) -> None:
         self._guarded(lambda: self._write_header(self._folder))
@@ -125,7 +131,7 @@ class RunWriter:
         try:
             store.put(self.run, self._settings.run)
         except StoreError as error:
-            self.store_error = store.unsent(error, path)
+            self.store_error = store.unsent(f"{error} {KEPT_HERE}", path)
         else:
             self.store_error = None
             # Reports and hooks still read the results from there.

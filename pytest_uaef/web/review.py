@@ -66,7 +66,7 @@ def item(item_id: str, problem: str | None = None) -> Page:
         # The judge's quotes go with its scores, or the highlights would show them.
         result.scores, labels = {}, []
     result.scores = {name: s for name, s in result.scores.items() if s.status != "skipped"}
-    trial = make_trial([result], ScoringConfig())
+    trial = make_trial([result], ScoringConfig(), alone=False)
     return render(
         "ui/item.html",
         400 if problem else 200,

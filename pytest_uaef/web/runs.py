@@ -9,7 +9,6 @@ from werkzeug import Response
 from pytest_uaef.models import CaseKey, RunHeader, digest
 from pytest_uaef.report.text import printable
 from pytest_uaef.store.redaction import RunRedactor
-from pytest_uaef.store.serialize import needs_redaction
 from pytest_uaef.web.pages import Page, has_words, paged, render
 from pytest_uaef.web.workspace import NO_BASELINE, Opened, workspace
 
@@ -50,7 +49,7 @@ def listing(problem: str | None = None) -> Page:
 def _redacted(run: RunHeader) -> RunHeader:
     """As in a report, what was stored with its personal data is shown without."""
     settings = workspace().settings
-    return RunRedactor(settings).header(run) if needs_redaction(run, settings) else run
+    return RunRedactor(settings).header(run) if run.settings.get("keep_pii") else run
 
 
 def _is_wanted(run: RunHeader) -> bool:

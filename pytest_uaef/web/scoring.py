@@ -17,12 +17,17 @@ from pytest_uaef.datasets import load_dataset
 from pytest_uaef.errors import ConfigError, DatasetError, UaefError
 from pytest_uaef.metrics.registry import all_metrics, by_dimension
 from pytest_uaef.models import Case
-from pytest_uaef.report.batch import Batch, untraced
-from pytest_uaef.session.samples import Sample, match_traces_to_cases, read_traces
+from pytest_uaef.session.batch import Batch
+from pytest_uaef.session.samples import (
+    Sample,
+    describe_untraced,
+    match_traces_to_cases,
+    read_traces,
+)
 from pytest_uaef.settings import load_settings
 from pytest_uaef.web.jobs import Job
 from pytest_uaef.web.pages import Page, form_field, render
-from pytest_uaef.web.running import Asking, Work
+from pytest_uaef.web.running import LiveAgent, Work
 from pytest_uaef.web.uploads import LIMITS, Upload, saved, with_uploaded_traces
 from pytest_uaef.web.workspace import without_side_effects, workspace
 
@@ -78,7 +83,7 @@ def start() -> Page | Response:
         return form(problem=f"The page takes at most {LIMITS} at a time. {cure}")[0], 413
     except UaefError as error:
         return form(request.form, str(error))
-    job = workspace().jobs.start(dataset or "traces", Work(batch, given, source, dataset).do)
+    job = workspace().jobs.start(dataset or "traces", Work(batch, given, source, cases, dataset).do)
     return redirect(url_for(".progress", job_id=job.id), 303)
 
 
@@ -99,7 +104,7 @@ def _batch(given: dict[str, Any]) -> Batch:
                 floors[name] = float(text)
             except ValueError:
                 raise ConfigError(f"The floor of {name} must be a number from 0 to 1.") from None
-    return Batch(settings, given, metrics, floors)
+    return Batch.open(settings, given, metrics, floors)
 
 
 def _cases(dataset: Upload) -> list[Case]:
@@ -107,15 +112,15 @@ def _cases(dataset: Upload) -> list[Case]:
     return load_dataset(dataset.path, columns, form_field("sheet"))
 
 
-def _live(batch: Batch, cases: Sequence[Case], traces: Sequence[Upload]) -> Asking:
-    agent = as_agent(form_field("agent"), batch.settings)
+def _live(batch: Batch, cases: Sequence[Case], traces: Sequence[Upload]) -> LiveAgent:
+    agent = as_agent(form_field("agent"), batch.scorer.settings)
     if traces:
         raise ConfigError("Give either traces or an agent, not both.")
     if not cases:
         raise ConfigError("An agent needs questions. Choose a dataset.")
     for case in cases:
         check_inputs(case)
-    return Asking(agent, cases, resolve_adapter(form_field("adapter")))
+    return LiveAgent(agent, resolve_adapter(form_field("adapter")))
 
 
 def _recorded(cases: Sequence[Case], traces: Sequence[Upload], dataset: str | None) -> list[Sample]:
@@ -127,7 +132,7 @@ def _recorded(cases: Sequence[Case], traces: Sequence[Upload], dataset: str | No
             "There is nothing to score. Choose trace files, or a dataset whose cases carry "
             "traces, or a dataset and an agent."
         )
-    if (gap := untraced(cases, samples)) and not form_field("partial"):
+    if (gap := describe_untraced(cases, samples)) and not form_field("partial"):
         raise DatasetError(
             f'There is {gap}. If that is meant, tick "Leave out cases with no trace".'
         )

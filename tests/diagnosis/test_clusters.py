@@ -146,7 +146,7 @@ def test_a_green_summary_groups_the_cases_once_and_reads_no_trace(monkeypatch):
     before, after, grouped = run(*[RIGHT] * 3), run(*[RIGHT] * 3), []
     comparison = compare_runs(before, after)
     after.results = before.results = []
-    for module in ("report.remarks", "analysis.diagnosis", "analysis.pairing"):
+    for module in ("report.notes", "diagnosis.diagnose", "comparison.pairing"):
         target = f"pytest_uaef.{module}.by_case"
         monkeypatch.setattr(target, lambda trials: grouped.append(1) or by_case(trials))
     summary(after, comparison)

@@ -6,12 +6,13 @@ import time
 from uuid import uuid4
 
 from pytest_uaef import load_run, metric
-from pytest_uaef.api import make_scorer
 from pytest_uaef.monitoring.alerts import AlertRule
 from pytest_uaef.monitoring.buffer import Timeouts
 from pytest_uaef.monitoring.cloudwatch import Publisher
 from pytest_uaef.monitoring.monitor import Monitor, MonitorConfig
 from pytest_uaef.monitoring.scoring import StagedScorer
+from pytest_uaef.session.setup import make_scorer
+from pytest_uaef.settings import load_settings
 
 SETTLE, LATE = 60, 900
 
@@ -76,7 +77,9 @@ class Watch:
     def __init__(self, source, *, floors=None, rule=None, rate=1, cloudwatch=None, **settings):
         answered = metric(name="answered")(lambda trace: trace.final_answer is not None)
         self.source, self.now, self.said = source, int(time.time()), []
-        self.scorer = StagedScorer(make_scorer([answered, "tool_success"], floors, settings))
+        self.scorer = StagedScorer(
+            make_scorer(load_settings(settings), [answered, "tool_success"], floors, settings)
+        )
         self.plan = MonitorConfig(Timeouts(SETTLE, LATE), rate, rule or AlertRule())
         self.publisher = cloudwatch and Publisher(cloudwatch, self.scorer.settings)
 

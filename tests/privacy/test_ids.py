@@ -1,16 +1,18 @@
-import re
 
 import pytest
 
-from pytest_uaef.privacy import Redactor, safe_id
+from pytest_uaef.privacy import Redactor, redact_id
+from pytest_uaef.privacy.ids import format_1_id
 
 
-def test_the_hash_is_the_same_in_every_run():
-    assert safe_id("tests/test_a.py::test_x[a@b.com-2]") == (
-        "tests/test_a.py::test_x[pii_fb98d44ad7-2]"
-    )
-    assert safe_id("a@b.com") == "pii_fb98d44ad7"
-    assert safe_id("c@b.com") != safe_id("a@b.com")
+def test_nothing_of_the_value_is_left():
+    assert redact_id("a@b.com-2") == redact_id("c@d.org-2") == "REDACTED-2"
+
+
+def test_format_1_ids_can_be_looked_up_but_are_not_written_again():
+    old = format_1_id("tests/test_a.py::test_x[a@b.com-2]")
+    assert old == "tests/test_a.py::test_x[pii_fb98d44ad7-2]"
+    assert redact_id(old) == "tests/test_a.py::test_x[REDACTED-2]"
 
 
 @pytest.mark.parametrize(
@@ -28,9 +30,9 @@ def test_the_hash_is_the_same_in_every_run():
 )
 def test_the_rest_stays_readable_and_is_not_changed_again(text, expected):
     patterns = {"employee": r"^E-\d+$"}
-    safe = safe_id(text, patterns)
-    assert re.sub("pii_[0-9a-f]{10}", "#", safe) == expected
-    assert safe_id(safe, patterns) == safe
+    safe = redact_id(text, patterns)
+    assert safe.replace("REDACTED", "#") == expected
+    assert redact_id(safe, patterns) == safe
     assert Redactor(patterns).redact(safe) == safe
 
 
@@ -45,4 +47,4 @@ def test_the_rest_stays_readable_and_is_not_changed_again(text, expected):
     ],
 )
 def test_an_ordinary_id_is_unchanged(text):
-    assert safe_id(text) == text
+    assert redact_id(text) == text

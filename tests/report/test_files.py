@@ -7,7 +7,9 @@ from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
 from pytest_uaef import compare_runs
+from pytest_uaef.comparison.compare import compare
 from pytest_uaef.errors import StoreError
+from pytest_uaef.models import RedactedRun
 from pytest_uaef.report.case_view import highlighted
 from pytest_uaef.report.files import STEP_SUMMARY_BYTES
 from pytest_uaef.report.summary import summary
@@ -150,8 +152,10 @@ def test_personal_data_reaches_no_report_unasked(written, tmp_path, kept_in_a_st
     if kept_in_a_store:
         store = open_store(Settings(root=tmp_path, keep_pii=True))
         runs = [(store.save(run), store.load(run.id))[1] for run in runs]
-    else:
-        assert email not in str(summary(runs[1], compare_runs(*runs), width=400))
+    comparison = compare(*runs, Settings())
+    assert isinstance(comparison.current, RedactedRun)
+    assert not any(isinstance(run, RedactedRun) for run in runs)
+    assert email not in str(summary(comparison.current, comparison, width=400))
     for name in NAMES:
         text = unpacked(written(name, *runs))
         assert "no longer calls" in text

@@ -2,7 +2,7 @@
 
 from pytest_uaef import AgentTrace, Run, ScriptedJudge, evaluate
 from pytest_uaef.models import Floor, MetricInfo, ScoringConfig
-from pytest_uaef.session.record import make_trial
+from pytest_uaef.session.record import trial_of_result
 
 METRIC = "answer_relevance"
 
@@ -35,7 +35,7 @@ def judged_run(levels, *, fingerprint="v1", floor=None, name="run"):
         for case, each in levels.items()
         for repeat, level in enumerate(each if isinstance(each, list) else [each])
     ]
-    trials = [make_trial([r], held_to, case_id=r.case_id, repeat=r.repeat) for r in results]
+    trials = [trial_of_result(r, held_to, alone=False) for r in results]
     return Run(name=name, rules={held_to.id: held_to}, trials=trials, results=results).with_totals()
 
 

@@ -22,8 +22,9 @@ from pytest_uaef import Case
 
 def case(name, order):
     call = {"name": "refund", "arguments": {"order": order}, "result": "done"}
+    told = {"role": "system", "content": "Refund only what was paid. " * 12}
     said = {"role": "user", "content": "Refund it. I am ann@example.com."}
-    trace = {"messages": [said], "tool_calls": [call], "final_answer": "Refunded."}
+    trace = {"messages": [told, said], "tool_calls": [call], "final_answer": "Refunded."}
     expected = [{"name": "refund", "arguments": {"order": "A1"}}]
     return Case(id=name, input="Refund it.", trace=trace, expected_tool_calls=expected)
 
@@ -49,13 +50,14 @@ def main(target):
     def run(*command, **variables):
         subprocess.run(command, cwd=project, env=os.environ | variables, check=True)
 
+    os.environ["UAEF_STORE"] = ".uaef"
     run("pytest", "--uaef-set-baseline", f"--uaef-report={target / 'export.json'}")
     encrypted = f"--uaef-report={target / 'encrypted.json'}"
     run("pytest", "--uaef-store=none", encrypted, UAEF_ENCRYPTION_KEY=KEY)
     run("uaef", "copy", "run-1", "--to=aws", "--set-baseline")
     for store in (".uaef", "aws"):
         run("uaef", "copy", "run-1", f"--to={store}", "--append")
-    ignored = shutil.ignore_patterns("runs", ".gitignore", ".lock")
+    ignored = shutil.ignore_patterns("runs", ".git*", ".lock")
     shutil.copytree(project / ".uaef", target / "folder", ignore=ignored)
     objects = {key: body.decode() for key, body in cloud.objects().items()}
     held = {"bucket": cloud.bucket, "rows": cloud.rows(), "objects": objects}

@@ -2,7 +2,8 @@
 
 from pytest_uaef import AgentTrace, evaluate
 from pytest_uaef.models import MetricInfo, ScoringConfig
-from pytest_uaef.session.persisting import run_of
+from pytest_uaef.session.eval_session import EvalSession
+from pytest_uaef.session.record import trial_of_result
 from pytest_uaef.settings import Settings
 from tests.builders import reading
 
@@ -18,7 +19,10 @@ def made(*scores, answer=None, ids=None, **fields):
     results = [evaluate(trace(score, answer), metrics=[QUALITY]) for score in scores]
     for result, case_id in zip(results, ids or (), strict=False):
         result.case_id = case_id
-    return run_of(results, RULES, Settings()).model_copy(update=fields)
+    trials = [trial_of_result(result, RULES, alone=True) for result in results]
+    parts = {"rules": {RULES.id: RULES}, "trials": trials, "results": results}
+    run = EvalSession(Settings()).new_run(name="default", **parts)
+    return run.with_totals().model_copy(update=fields)
 
 
 def saved(store, *scores, name=None, **fields):

@@ -107,7 +107,7 @@ def test_a_damaged_run_is_named_and_hides_no_other(aws, cloud):
         with pytest.raises(UaefError, match=f"s3://.*{run.id}.json: this stored run is damaged"):
             aws.load(run.name)
     (row,) = [row for row in cloud.rows() if row["run_name"]["S"] == "run-1"]
-    cloud.put_row(row | {"run_header": {"S": '{"format": 2}'}})
+    cloud.put_row(row | {"run_header": {"S": '{"format": 99}'}})
     with pytest.raises(UaefError, match="Upgrade"):
         aws.load("run-1")
     assert scores_of(aws.load("run-3")) == [1]

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from pytest_uaef import load_run
-from pytest_uaef.store.format import FORMAT
+from pytest_uaef.models.run import FORMAT
 from tests.store.make_fixture import KEY, SUITE
 
 

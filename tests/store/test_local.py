@@ -25,7 +25,7 @@ def _replace(old, new):
         ("run.json", lambda path: path.write_text(""), "not JSON"),
         ("run.json", lambda path: path.write_text("[]"), "expected a JSON object"),
         ("run.json", _replace('"complete"', '"done"'), "status"),
-        ("run.json", _replace('"format": 1', '"format": 99'), "Upgrade pytest-uaef"),
+        ("run.json", _replace('"format": 2', '"format": 99'), "Upgrade pytest-uaef"),
         ("scores.jsonl", lambda path: path.unlink(), "No such file"),
         ("scores.jsonl", lambda path: path.write_bytes(path.read_bytes()[:-30]), "line 3"),
         (

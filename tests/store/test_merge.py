@@ -100,9 +100,9 @@ def test_only_a_whole_set_is_merged(project):
     assert "are both shard 2/3" in refusal(shard="2/3")
     assert "are both shard 1/3" in refusal(*PARTS, "1.json")
     assert "3.json did not finish" in refusal(status="incomplete")
-    assert "did not finish" in refusal(
-        status="narrowed", status_reason="-x or --maxfail stopped it"
-    )
+    assert "did not finish" in refusal(status="narrowed", status_code="max_failures")
+    old = {"format": 1, "status_reason": "-x or --maxfail stopped it"}
+    assert "did not finish" in refusal(status="narrowed", **old)
     assert "the choice of tests" in refusal(status="narrowed", status_reason="-k")
     assert "the number of shards is 3 in 1.json, but 4" in refusal(shard="3/4")
     assert "the number of shards" in refusal(shard=None)

@@ -1,6 +1,7 @@
 import pytest
 
 from pytest_uaef import Case, UaefError, batch_evaluate, compare_runs, evaluate, load_run, metric
+from tests.project import assert_clear_error
 from tests.store.runs import QUALITY, names_in, scores_of, trace
 
 KEEP = {"metrics": [QUALITY], "persist": True}
@@ -69,19 +70,44 @@ def test_a_bad_destination_is_refused_before_anything_is_scored(project, keyword
 
 def test_what_is_persisted_is_redacted(store, written):
     email = "ann.lee@example.com"
-    named = {"experiment_name": f"for {email}", "experiment_objective": email, **KEEP}
+    named = {"experiment_name": "mail", "experiment_objective": email, **KEEP}
     result = evaluate(trace(1, email), Case(id=email), **named)
     batch = batch_evaluate([trace(1, email)] * 2, name=email, **named)
     assert result.trace.final_answer == email
     assert ("EMAIL" in written(), "example.com" in written()) == (True, False)
-    assert load_run(f"for {email}").redacted == {"email": 1}
+    assert load_run("mail").redacted == {"email": 1}
     assert load_run(email).redacted == batch.redacted == {"email": 2}
 
 
-def test_names_that_hold_personal_data_are_hashed_and_still_found(store, project, written):
+def test_a_runs_name_is_redacted_and_finds_it_while_it_is_the_only_one(store, project, written):
     project.scripted([1])
-    names = ["--uaef-run=ann@example.com", "--uaef-experiment=bo@example.com"]
-    result = project.run(*names, "--uaef-set-baseline", "--uaef-report=report.json")
-    assert ("stored as pii_" in result.text, "is taken" in result.text) == (True, False)
+    result = project.run("--uaef-run=ann@example.com", "--uaef-set-baseline")
+    assert "stored as REDACTED;" in result.text
     assert "example.com" not in written() + str(list(project.path.rglob("*")))
-    assert load_run("baseline", experiment="bo@example.com").id == load_run("ann@example.com").id
+    assert load_run("baseline").id == load_run("ann@example.com").id
+    project.run("--uaef-run=bo@example.com")
+    with pytest.raises(UaefError, match="Several runs"):
+        load_run("bo@example.com")
+
+
+def test_an_experiment_cannot_be_named_after_a_person(store, project, written):
+    project.scripted([1])
+    assert_clear_error(project.run("--uaef-experiment=bo@example.com"), "personal data")
+    with pytest.raises(UaefError, match="personal data"):
+        evaluate(trace(1), experiment_name="for bo@example.com", **KEEP)
+
+
+def test_an_experiment_that_format_1_hashed_goes_on(store):
+    store.append(made(1, experiment="pii_fb98d44ad7"))
+    evaluate(trace(0), experiment_name="a@b.com", **KEEP)
+    assert load_run("a@b.com").evaluation_count == 2
+
+
+def test_naming_a_table_or_a_bucket_selects_aws(cloud, project):
+    stored = evaluate(trace(1), **KEEP).experiment_id
+    assert [row["experiment_id"]["S"] for row in cloud.rows()] == [stored]
+    assert not (project.path / ".uaef").exists()
+    evaluate(trace(1), store=".uaef", **KEEP)
+    assert (
+        load_run("default", ".uaef").evaluation_count == load_run("default").evaluation_count == 1
+    )

@@ -61,8 +61,8 @@ def test_a_run_opens_with_the_baseline_and_gate_that_it_had(site):
 def test_lists_are_paged_and_read_no_transcript(site, monkeypatch):
     run = site.shop("long", cases=120, broken=3)
     site.get(f"runs/{run.id}/overview")
-    reads, read = [], StoredResults._data
-    monkeypatch.setattr(StoredResults, "_data", lambda *a: reads.append(a) or read(*a))
+    reads, read = [], StoredResults.__getitem__
+    monkeypatch.setattr(StoredResults, "__getitem__", lambda *a: reads.append(a) or read(*a))
     first = site.get(f"runs/{run.id}/cases")
     assert list(first.links(r"c\d+"))[:3] == ["c0", "c1", "c2"]
     assert "51 to 100 of 120 cases" in site.get(first.links("Next")["Next"]).text

@@ -9,7 +9,7 @@ from typing import Any
 from pytest_uaef._util import aws
 from pytest_uaef.models import RunHeader, to_json
 from pytest_uaef.store.bucket import setup_hints
-from pytest_uaef.store.format import check_version, parse, plain_header, validate_stored
+from pytest_uaef.store.format import migrate, parse, plain_header, validate_stored
 
 Row = dict[str, Any]
 
@@ -51,7 +51,7 @@ def _rounded(score: float | None) -> Decimal | None:
 
 
 def own_header(row: Row, place: str) -> RunHeader:
-    return validate_stored(RunHeader, check_version(parse(str(row[HEADER]), place), place), place)
+    return validate_stored(RunHeader, migrate(parse(str(row[HEADER]), place), place), place)
 
 
 class Table:

@@ -5,13 +5,13 @@ from functools import cache
 from typing import Any
 
 from pytest_uaef._util.times import parse_time
-from pytest_uaef.models import Run, RunHeader, to_json
+from pytest_uaef.models import RedactedRun, Run, RunHeader, to_json
 from pytest_uaef.models.dimensions import dimension_key
 from pytest_uaef.models.numbers import mean_by_name
 from pytest_uaef.settings import Settings
 from pytest_uaef.store.aws.dynamodb import KEY, Row
 from pytest_uaef.store.format import damaged_error, parse, validate_stored
-from pytest_uaef.store.names import safe_name
+from pytest_uaef.store.names import experiment_name
 from pytest_uaef.store.redaction import RunRedactor
 from pytest_uaef.store.results import StoredResults
 
@@ -19,7 +19,7 @@ _LONG_AGO = "1970-01-01"
 
 
 def experiment_of(row: Row, settings: Settings) -> str:
-    return safe_name(str(row.get("experiment_name") or "default"), settings)
+    return experiment_name(str(row.get("experiment_name") or "default"), settings)
 
 
 def original_header(row: Row, place: str, settings: Settings) -> RunHeader:
@@ -61,8 +61,8 @@ def original_run(
             ) from None
         return to_json(RunRedactor(settings).value(result) | {"experiment_id": header.id})
 
-    results = StoredResults(line, list(range(header.evaluation_count)), place, settings)
-    run = Run(**dict(header), results=results)
+    results = StoredResults.from_lines(line, range(header.evaluation_count), place, settings)
+    run = RedactedRun(**dict(header), results=results)
     if not run.average_scores:
         means = mean_by_name({name: s.score for name, s in each.scores.items()} for each in results)
         run.average_scores = dict(sorted(means.items()))

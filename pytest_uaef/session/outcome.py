@@ -1,42 +1,28 @@
-"""The end of a run, the same for pytest, `uaef score` and `uaef merge`: decide, publish, tell."""
+"""The end of a run: its verdict, its baseline and reports, and its summary."""
 
 import shlex
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
-from pathlib import Path
 
 import pluggy
 
 from pytest_uaef import hooks
-from pytest_uaef.errors import ConfigError, StoreError, UaefError
+from pytest_uaef.errors import StoreError, UaefError
 from pytest_uaef.models import Comparison, Failure, Run
 from pytest_uaef.models.trial import by_case
-from pytest_uaef.report.files import report_format, write
+from pytest_uaef.report.files import write
 from pytest_uaef.report.summary import summary, title, verdict
 from pytest_uaef.report.text import Line, truncate
 from pytest_uaef.scoring.checks import Checks, check_run, integrity_failures
-from pytest_uaef.settings import Settings
 from pytest_uaef.store import Store
 from pytest_uaef.store.redaction import RunRedactor
-from pytest_uaef.store.serialize import OTHER_TEST_FAILED
 
 _FAILURES_STORED = 20
 _MISSES_SHOWN = 2
 
 
-def check_outputs(settings: Settings, spelling: str = "--{}") -> None:
-    """Refuse, before any work, what could not be published. `spelling` is that of a flag."""
-    for path in settings.report:
-        report_format(path)
-        if path.resolve() == Path(settings.baseline or "").resolve():
-            raise ConfigError(f"The report {path} would overwrite the baseline. Rename it.")
-    if settings.set_baseline and settings.store == "none":
-        marking, storing = map(spelling.format, ("set-baseline", "store"))
-        raise ConfigError(f"{marking} needs a store. Leave out {storing}=none.")
-
-
 class RunOutcome:
-    """Making one decides the gate and writes the verdict on the run. Store it, then `publish`.
+    """A finished run's verdict. Making one decides the gate and writes the verdict on the run.
 
     `failures` are the caller's own reasons for a red build.
     """
@@ -45,17 +31,20 @@ class RunOutcome:
         self,
         run: Run,
         baseline: Run | None,
-        settings: Settings,
+        store: Store,
+        failures: Sequence[Failure],
         *,
-        failures: Sequence[Failure] = (),
         tests_failed: bool = False,
     ) -> None:
-        self.run, self._settings, self._privacy = run, settings, RunRedactor(settings)
+        settings = store.settings
+        self.run, self._store, self._settings = run, store, settings
+        self._redactor = RunRedactor(settings)
         self.comparison: Comparison | None = None
         self.store_error: str | None = None
+        self.publish_errors: list[str] = []
         self._done: list[str] = []
         self._warnings: list[str] = []
-        # Shares and means mean nothing until the shards are joined.
+        # Pass rates and means mean nothing until the shards are joined.
         self.checks = Checks(integrity_failures(run)) if run.shard else check_run(run, settings)
         run.baseline_id = baseline.id if baseline else None
         if baseline is not None and not run.shard:
@@ -66,41 +55,35 @@ class RunOutcome:
         compared = self._redacted(self.comparison.failures if self.comparison else [])
         self.failures = list({each.message: each for each in (*compared, *own)}.values())
         run.failures = [each.message for each in own[:_FAILURES_STORED]]
-        if tests_failed and all(trial.outcome in ("passed", "xfail") for trial in run.trials):
-            run.failures.append(OTHER_TEST_FAILED)
+        shown = any(trial.outcome not in ("passed", "xfail") for trial in run.trials)
+        run.other_tests_failed = tests_failed and not shown
         run.passed = not (self.failures or tests_failed)
 
     def _redacted(self, failures: list[Failure]) -> list[Failure]:
-        return [Failure(message=self._privacy.value(f.message), shown=f.shown) for f in failures]
+        return [Failure(message=self._redactor.value(f.message), shown=f.shown) for f in failures]
 
-    def save(self, store: Store) -> None:
-        """Store a run that is whole in memory, or set `store_error` to the reason, and publish."""
-        try:
-            if self._settings.store != "none":
-                store.save(self.run)
-        except StoreError as error:  # The reports can still be written.
-            self.store_error = str(error)
-        self.publish(store, self.store_error)
-
-    def publish(self, store: Store, store_error: str | None = None) -> None:
+    def publish(self, store_error: str | None, *, is_stored: bool) -> None:
         """Mark the baseline and write the reports. What cannot be done joins `failures`.
 
         `store_error` says why the run could not be stored.
         """
         run, settings, self.store_error = self.run, self._settings, store_error
         if store_error:
-            self.failures.append(Failure(message=store_error))
-        elif settings.store != "none":
-            wanted = store.settings.run
-            taken = f" ({wanted} is taken)" if wanted not in (None, run.name) else ""
+            self._add_error(store_error)
+        elif is_stored:
+            taken = f" ({settings.run} is taken)" if settings.run not in (None, run.name) else ""
             self._done.append(f"stored as {run.name}{taken}")
         if settings.set_baseline:
-            self._mark(store)
+            self._mark(self._store)
         if settings.report:
             self._write_reports()
         if run.redacted:
             counts = ", ".join(f"{count} {kind}" for kind, count in run.redacted.items())
             self._done.append(f"redacted {counts}")
+
+    def _add_error(self, message: str) -> None:
+        self.publish_errors.append(message)
+        self.failures.append(Failure(message=message))
 
     def call_hooks(self, *more: pluggy.HookRelay) -> None:
         """Call the hook of installed packages, after that of any `more`."""
@@ -116,7 +99,7 @@ class RunOutcome:
                 write(path, report)
                 self._done.append(f"wrote {path.name}")
             except UaefError as error:
-                self.failures.append(Failure(message=str(error)))
+                self._add_error(str(error))
 
     def _mark(self, store: Store) -> None:
         run = self.run
@@ -134,7 +117,7 @@ class RunOutcome:
             if not self.comparison and (earlier or self._settings.baseline):
                 self._warnings.append(_uncompared(earlier, run))
         except UaefError as error:
-            self.failures.append(Failure(message=str(error)))
+            self._add_error(str(error))
 
     def _unfit(self, marked: Run | None) -> str | None:
         if self.run.status != "complete":
@@ -155,7 +138,7 @@ class RunOutcome:
                 result = self.run.results_of(trial)[0]
                 scores = (each for name in trial.missed for each in result.covered_by(name))
                 if reasons := [each.reasoning for each in scores if each.score != 1]:
-                    text = self._privacy.result(result)[1](f" {trial.key}: {reasons[0]}")
+                    text = f" {trial.key}: {reasons[0]}"
                     yield Line(truncate(text.rstrip(": "), 2 * width))
 
     @property
@@ -166,12 +149,12 @@ class RunOutcome:
         self, *, width: int = 80, full: bool = False, advice: Iterable[Line] = ()
     ) -> list[Line]:
         """The summary, without its title."""
-        notes = self._privacy.value(self.checks.notes)
+        notes = self._redactor.value(self.checks.notes)
         # The trouble ends in a command or a path, so it is never cut short or counted as "more".
         failures = [each for each in self.failures if each.message != self.store_error]
         compared = None if self.store_error else self.comparison
         return [
-            *summary(self.run, self.comparison, width=width, full=full, settings=self._settings),
+            *summary(self.run, self.comparison, width=width, full=full),
             *verdict(compared, notes, failures, width=width, full=full),
             *([Line(f"gate FAILED: {self.store_error}", "red")] if self.store_error else []),
             *self._tolerated_misses(width),
