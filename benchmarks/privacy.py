@@ -28,6 +28,7 @@ KINDS = {
     "IP_ADDRESS": "ip_address",
 }
 HOSTILE = ["a", "1", "1 ", "a@", "\\", "dob ", 'password="', "key=a,", "::", "eyJa-", "1234567, "]
+HOSTILE += ["value=", "</", "-p ", "name:", "last_name: Li ", "\x1b[0m", '["pin", "']
 
 
 def accuracy(path):

@@ -29,6 +29,8 @@ _SHAPES = (
         r"[?&][\w-]{3,16}=([\w%+/=-]{16,})",
     ),
     ("://", URL_PASSWORD),
+    (r"identified by '", r"(?i:identified by) '([^'\0\1]{1,256})'"),
+    (r"(?:with|login|encrypted) password '", r"\w+ (?i:password) '([^'\0\1]{1,256})'"),
     (
         r"-----begin ",
         r"-----BEGIN [A-Z0-9 ]{0,20}PRIVATE KEY(?: BLOCK)?-----"

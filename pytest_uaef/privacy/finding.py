@@ -14,6 +14,8 @@ KINDS = (
     "date_of_birth",
     "credential",
 )
+# These are redacted, but a reply may hold them, so `find_pii` does not report them.
+PEOPLE_KINDS = ("name", "address")
 PLACEHOLDER = re.compile(r"\[([A-Z][A-Z0-9_]*)_[1-9][0-9]*\]")
 HASH_PREFIX = "pii_"
 HASH_LENGTH = 10
@@ -47,13 +49,18 @@ def placeholder_label(kind: str) -> str:
 
 
 def merged(findings: Iterable[Finding]) -> list[Finding]:
-    """Sorted, with overlapping findings joined under the first one's kind, so no part is missed."""
+    """Sort findings, and join those that overlap, so that no part is missed.
+
+    The first one's kind is kept, unless it is a name or an address, which would hide the other.
+    """
     kept: list[Finding] = []
     for finding in sorted(findings, key=lambda each: (each.start, -each.end)):
         if not kept or finding.start >= kept[-1].end:
             kept.append(finding)
-        elif finding.end > kept[-1].end:
-            kept[-1] = kept[-1]._replace(end=finding.end)
+        elif finding != kept[-1]:
+            kind, start, end = kept[-1]
+            is_hidden = kind in PEOPLE_KINDS and finding.kind not in PEOPLE_KINDS
+            kept[-1] = Finding(finding.kind if is_hidden else kind, start, max(end, finding.end))
     return kept
 
 

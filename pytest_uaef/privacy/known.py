@@ -4,32 +4,37 @@ import re
 from collections.abc import Iterator
 
 from pytest_uaef.privacy import dates
-from pytest_uaef.privacy.finding import Finding
+from pytest_uaef.privacy.finding import PEOPLE_KINDS, Finding
 from pytest_uaef.privacy.labels import label_for
-from pytest_uaef.privacy.linear import compile_linear
 from pytest_uaef.privacy.numbers import digits_of
-from pytest_uaef.privacy.view import SEPARATOR, ascii_bytes, readable, unescaped
+from pytest_uaef.privacy.occurrences import occurrences
+from pytest_uaef.privacy.people import KnownPeople
+from pytest_uaef.privacy.view import SEPARATOR, readable, unescaped
 
 _SHORTEST = 4
 _DISTINCTIVE = 8
-# Up to here, a search for each value is quicker than building one automaton for all.
-_FEW = 64
 _JOINED_BEFORE = re.compile(r"(?<=\w)|(?<=\d[.,:/-])\d", re.ASCII)
 _JOINED_AFTER = re.compile(r"\w|(?<=\d)[.,:/-]\d", re.ASCII)
 
 
 class KnownValues:
     def __init__(self) -> None:
+        self.people = KnownPeople()
         self._values: set[str] = set()
+        self._kinds: dict[str, str] = {}
         self._unquoted: dict[str, str] = {}
         self._needles: dict[str, str] = {}
         self._birth_dates: set[dates.Day] = set()
         self._birth_years: set[str] = set()
 
     def add(self, kind: str, value: str) -> None:
+        if kind in PEOPLE_KINDS:
+            self.people.add(kind, value)
+            return
         if value in self._values:
             return
         self._values.add(value)
+        self.note_kind(value, kind)
         needle = readable(value)
         days = dates.readings(needle) if kind == "date_of_birth" else None
         if days and dates.DATE.fullmatch(needle):
@@ -54,33 +59,25 @@ class KnownValues:
         value = unescaped(text)
         return self._unquoted.get(value, value)
 
+    def note_kind(self, value: str, kind: str) -> None:
+        self._kinds.setdefault(value, kind)
+
+    def kind_of(self, value: str, found_as: str) -> str:
+        """Give a password that is also a name the kind that `pii_leak` looks for."""
+        return self._kinds.get(value, found_as) if found_as in PEOPLE_KINDS else found_as
+
     def kind_of_number(self, digits: str) -> str | None:
         """A short number may be anything, so only a long one is taken for a known value."""
         return self._needles.get(digits) if len(digits) > _DISTINCTIVE else None
 
     def find(self, text: str) -> Iterator[Finding]:
-        for start, needle in _occurrences(text, self._needles.keys() | self._birth_years):
+        for start, needle in occurrences(text, self._needles.keys() | self._birth_years):
             end = start + len(needle)
             if needle in self._needles and _stands_alone(text, start, end):
                 yield Finding(self._needles[needle], start, end)
             date = dates.date_around(text, start) if needle in self._birth_years else None
             if date and not self._birth_dates.isdisjoint(dates.readings(date[0])):
                 yield Finding("date_of_birth", *date.span())
-
-
-def _occurrences(text: str, needles: set[str]) -> Iterator[tuple[int, str]]:
-    if len(needles) <= _FEW:
-        for needle in needles:
-            start = text.find(needle)
-            while start >= 0:
-                yield start, needle
-                start = text.find(needle, start + len(needle))
-        return
-    # Reversed, a value comes before those that begin it, and so wins.
-    ordered = sorted({re.escape(ascii_bytes(needle)) for needle in needles}, reverse=True)
-    for match in compile_linear(b"|".join(ordered)).finditer(ascii_bytes(text)):
-        if (needle := text[match.start() : match.end()]) in needles:
-            yield match.start(), needle
 
 
 def _stands_alone(text: str, start: int, end: int) -> bool:

@@ -73,6 +73,7 @@ _OTHER_THINGS = _words(
     "sku isbn ean upc imei part item product transaction txn shipment flight timestamp ts trace "
     "span request po model case price amount total"
 )
+_ID_WORDS = _OTHER_THINGS | _words("id ids barcode gtin hash seed")
 _VERSION_WORDS = _words("version versions ver v release build firmware section chapter upgraded")
 _PHONE_WORDS = _words(
     "phone phones phonenumber telephone tel ph mobile mob cell cellphone fax landline hotline "
@@ -92,6 +93,13 @@ def is_card(number: str) -> bool:
     digits = [int(char) for char in reversed(number) if char.isdigit()]
     total = sum(digits[::2]) + sum(sum(divmod(2 * digit, 10)) for digit in digits[1::2])
     return total > 0 and total % 10 == 0
+
+
+def is_card_under(key: str, digits: str) -> bool:
+    """Tell whether a JSON number is a card. Barcodes and 64-bit ids have the rarer lengths."""
+    if not (_NETWORK.fullmatch(digits) and is_card(digits)):
+        return False
+    return len(digits) not in (13, 19) or _ID_WORDS.isdisjoint(_words_before(key, len(key)))
 
 
 def digits_of(number: str) -> str:

@@ -2,21 +2,32 @@
 
 import json
 import re
+import shlex
 from collections import Counter
 from collections.abc import Mapping
 from functools import cache
-from typing import Any, get_args
+from typing import Any
 
 from pytest_uaef._util.json import is_deeper_than
-from pytest_uaef.privacy.finding import Finding, placeholder_label, replaced
+from pytest_uaef.privacy.finding import PEOPLE_KINDS, Finding, merged, placeholder_label, replaced
 from pytest_uaef.privacy.known import KnownValues
-from pytest_uaef.privacy.labels import WRAPPERS, Label, label_for
+from pytest_uaef.privacy.labels import Label
+from pytest_uaef.privacy.linear import compile_linear
+from pytest_uaef.privacy.numbers import is_card_under
 from pytest_uaef.privacy.scanner import Scanner, scanner_for
-from pytest_uaef.privacy.view import View, unescaped
+from pytest_uaef.privacy.structure import (
+    SIGNS,
+    is_metric_key,
+    is_structure,
+    labels_of_fields,
+    labels_of_items,
+    model_fields,
+    names_tool_or_metric,
+)
+from pytest_uaef.privacy.view import View, ascii_bytes, unescaped
 
 # Copying one stays well inside Python's recursion limit.
 _DEEPEST_DOCUMENT = 49
-_TIMESTAMP = re.compile(r"\d{4}-\d\d-\d\dT[\d:.]+(?:Z|[+-][\d:]+)?")
 _JSON_START = re.compile(r'\s*[\[{"]')
 _JSON_OUTSIDE_STRINGS = re.compile(r"(?:[-+.,:\[\]{}\s\deE]|true|false|null)*+")
 
@@ -74,40 +85,59 @@ class _Redaction:
         self._known = known
         self._placeholders = placeholders
         self._strings: dict[str, None] = {}
-        self._labels: dict[str, Label | None] = {}
+        self._people: dict[str, list[Finding]] = {}
+        self._without_findings: set[str] = set()
         self._documents: dict[str, Any] = {}
         self._findings: dict[str, list[Finding]] = {}
         self._changing: set[str] = set()
         self._rewritten: dict[str, str] = {}
 
     def run(self, plain: Any) -> Any:
-        self._gather(plain, None)
+        self._gather(plain, "", None)
         self._scan()
         while self._open_documents():
             self._scan()
         self._changing = {*self._findings, *self._documents}
-        return self._copy(plain, None)
+        return self._copy(plain, "", None)
 
-    def _gather(self, node: Any, label: Label | None) -> None:
-        strings, labels = self._strings, self._labels
+    def _gather(self, node: Any, key: str, label: Label | None, in_list: bool = False) -> None:
+        """Collect the strings of `node`, which stands under `key`, and learn what is labelled."""
+        strings = self._strings
         if isinstance(node, dict):
-            for key, item in node.items():
-                if key not in labels:
-                    labels[key] = label_for(key)
-                    strings[key] = None
-                own = label if label and key in WRAPPERS else labels[key]
-                if own is None and type(item) is str:
+            labels = labels_of_fields(node, key, label)
+            for own_key, item in node.items():
+                strings[own_key] = None
+                if type(item) is str and own_key not in labels:
                     strings[item] = None
                 else:
-                    self._gather(item, own)
+                    self._gather(item, own_key, labels.get(own_key))
         elif isinstance(node, list):
-            for item in node:
-                self._gather(item, label)
+            paired = labels_of_items(node, in_list)
+            for index, item in enumerate(node):
+                self._gather(item, key, paired.get(index, label), True)
+            if _is_command(node):
+                # Only the whole command shows which of its arguments is a password.
+                strings[shlex.join(node)] = None
         else:
-            if isinstance(node, str):
-                strings[node] = None
-            if label and (part := self._labelled_part(node, label)):
-                self._known.add(label.kind, part)
+            self._gather_value(node, key, label)
+
+    def _gather_value(self, value: Any, key: str, label: Label | None) -> None:
+        if isinstance(value, str):
+            self._strings[value] = None
+        if label and label.kind in PEOPLE_KINDS:
+            self._learn_people(value, label)
+        elif label and (part := self._labelled_part(value, label)):
+            self._known.add(label.kind, part)
+        elif type(value) in (int, float) and value > 1e12 and is_card_under(key, _as_text(value)):
+            self._known.add("credit_card", _as_text(value))
+
+    def _learn_people(self, value: Any, label: Label) -> None:
+        if isinstance(value, str) and value not in self._people:
+            is_redacted = self._scanner.placeholder.search(value)
+            if not is_redacted and (findings := label.find(value, 0, len(value))):
+                self._people[value] = findings
+                for kind, start, end in findings:
+                    self._known.add(kind, value[start:end])
 
     def _labelled_part(self, value: Any, label: Label) -> str | None:
         text = _as_text(value)
@@ -119,66 +149,102 @@ class _Redaction:
         view = View(strings, self._scanner.placeholder)
         self._placeholders.taken.update(view.placeholders)
         self._findings = view.by_string(self._scanner.find(view.text, self._known))
+        for text, findings in self._people.items():
+            self._findings[text] = merged([*self._findings.get(text, ()), *findings])
+        for text, findings in self._findings.items():
+            for kind, start, end in findings:
+                if kind not in PEOPLE_KINDS:
+                    self._known.note_kind(self._known.spelt_as(text[start:end]), kind)
 
     def _open_documents(self) -> bool:
-        """Parse the JSON strings that a placeholder might break. Others keep their layout."""
+        """Parse the JSON strings that need it. Others keep their layout."""
         opened = False
-        for text, findings in self._findings.items():
-            if _JSON_START.match(text) and any(_may_break_json(text, each) for each in findings):
-                try:
-                    document = json.loads(text)
-                except (ValueError, RecursionError):
-                    continue
-                if not is_deeper_than(_DEEPEST_DOCUMENT, document):
-                    self._documents[text] = document
-                    self._gather(document, None)
-                    opened = True
+        for text in list(filter(_JSON_START.match, self._strings)):
+            if text in self._documents or not self._needs_parsing(text):
+                continue
+            try:
+                document = json.loads(text)
+            except (ValueError, RecursionError):
+                continue
+            if not is_deeper_than(_DEEPEST_DOCUMENT, document):
+                self._documents[text] = document
+                if text not in self._findings:
+                    self._without_findings.add(text)
+                self._gather(document, "", None)
+                opened = True
         return opened
 
-    def _copy(self, node: Any, label: Label | None) -> Any:
+    def _needs_parsing(self, text: str) -> bool:
+        """Tell whether a placeholder might break the JSON, or its structure label a value."""
+        if any(_may_break_json(text, each) for each in self._findings.get(text, ())):
+            return True
+        return bool(_signs().search(ascii_bytes(text)))
+
+    def _copy(self, node: Any, key: str, label: Label | None, in_list: bool = False) -> Any:
         if isinstance(node, dict):
-            return self._copy_dict(node, label)
+            return self._copy_dict(node, key, label)
         if isinstance(node, list):
-            return [self._copy(item, label) for item in node]
-        if label and (part := self._labelled_part(node, label)) and part == _as_text(node):
-            return self._placeholders.for_whole(label.kind, node)
+            paired = labels_of_items(node, in_list)
+            return [
+                self._copy(item, key, paired.get(i, label), True) for i, item in enumerate(node)
+            ]
+        if label and label.kind not in PEOPLE_KINDS:
+            part = self._labelled_part(node, label)
+            if part and part == _as_text(node):
+                return self._placeholders.for_whole(label.kind, node)
         if isinstance(node, str):
             return self._rewrite(node)
         if kind := self._known.kind_of_number(_as_text(node)):
             return self._placeholders.for_whole(kind, node)
         return node
 
-    def _copy_dict(self, node: dict[str, Any], label: Label | None) -> dict[str, Any]:
-        changing, labels, fields = self._changing, self._labels, _model_fields()
+    def _copy_dict(self, node: dict[str, Any], parent: str, label: Label | None) -> dict[str, Any]:
+        changing, fields = self._changing, model_fields()
+        labels = labels_of_fields(node, parent, label)
         copy = {}
         for key, item in node.items():
-            own = label if label and key in WRAPPERS else labels[key]
             new_key = key
-            if key in changing and key not in fields:
+            is_free = key in changing and key not in fields
+            if is_free and not (is_metric_key(parent, item) and self._has_only_names(key)):
                 new_key = self._rewrite(key)
                 while new_key != key and (new_key in copy or new_key in node):
                     new_key += "'"
-            may_change = own or type(item) is not str or item in changing
-            if may_change and not (key in fields and _is_structure(key, item)):
-                item = self._copy(item, own)
+            if type(item) is not str or item in changing or key in labels:
+                is_kept = key in fields and (
+                    is_structure(key, item)
+                    or (names_tool_or_metric(node, parent, key) and self._has_only_names(item))
+                )
+                item = item if is_kept else self._copy(item, key, labels.get(key))
             copy[new_key] = item
         return copy
+
+    def _has_only_names(self, text: Any) -> bool:
+        findings = isinstance(text, str) and self._findings.get(text)
+        return bool(findings and all(each.kind in PEOPLE_KINDS for each in findings))
 
     def _rewrite(self, text: str) -> str:
         if text in self._rewritten:
             return self._rewritten[text]
         findings = self._findings.get(text, ())
         if text in self._documents:
-            new = json.dumps(self._copy(self._documents[text], None), ensure_ascii=text.isascii())
+            copy = self._copy(self._documents[text], "", None)
+            is_same = text in self._without_findings and copy == self._documents[text]
+            new = text if is_same else json.dumps(copy, ensure_ascii=text.isascii())
         elif findings and findings[0][1:] == (0, len(text)):
-            new = self._placeholders.for_whole(findings[0].kind, text)
+            new = self._placeholders.for_whole(self._known.kind_of(text, findings[0].kind), text)
         else:
             new = replaced(text, findings, self._placeholder_in_text)
         self._rewritten[text] = new
         return new
 
     def _placeholder_in_text(self, kind: str, text: str) -> str:
-        return self._placeholders.for_value(kind, self._known.spelt_as(text))
+        value = self._known.spelt_as(text)
+        return self._placeholders.for_value(self._known.kind_of(value, kind), value)
+
+
+def _is_command(items: list[Any]) -> bool:
+    is_text = bool(items) and type(items[0]) is str and all(type(item) is str for item in items)
+    return is_text and any(item.startswith("-") for item in items)
 
 
 def _as_text(value: Any) -> str:
@@ -200,25 +266,6 @@ def _may_break_json(text: str, finding: Finding) -> bool:
     return bool(_JSON_OUTSIDE_STRINGS.fullmatch(value))
 
 
-def _is_structure(key: str, value: Any) -> bool:
-    """Whether a model needs its field's value as it is, even if that is also a password."""
-    if key == "timestamp":
-        return isinstance(value, str) and bool(_TIMESTAMP.fullmatch(value))
-    if key in ("role", "status"):
-        return value in _model_fields()[key]
-    return type(value) in (int, float) and key != "result"
-
-
 @cache
-def _model_fields() -> dict[str, tuple[Any, ...]]:
-    """The names of our models' fields, with the choices of those that have some."""
-    from pytest_uaef.models import case, result, trace
-    from pytest_uaef.models.base import Model
-
-    return {
-        name: get_args(field.annotation)
-        for module in (case, result, trace)
-        for model in vars(module).values()
-        if isinstance(model, type) and issubclass(model, Model)
-        for name, field in model.model_fields.items()
-    }
+def _signs() -> Any:
+    return compile_linear(SIGNS.encode())

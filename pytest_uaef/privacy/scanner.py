@@ -1,20 +1,30 @@
 """One linear pass over a text: RE2 finds the triggers, and the detectors read around them."""
 
 import re
+from bisect import bisect_right
 from collections.abc import Iterator, Mapping, Sequence
 from functools import cache, lru_cache
 from typing import Any
 
 from pytest_uaef.errors import ConfigError
-from pytest_uaef.privacy import addresses, assignments, credentials, numbers
-from pytest_uaef.privacy.finding import KINDS, Finding, merged, placeholder_label, replaced
+from pytest_uaef.privacy import addresses, assignments, commands, credentials, numbers, records
+from pytest_uaef.privacy.finding import (
+    KINDS,
+    PEOPLE_KINDS,
+    Finding,
+    merged,
+    placeholder_label,
+    replaced,
+)
 from pytest_uaef.privacy.known import KnownValues
 from pytest_uaef.privacy.linear import compile_linear
-from pytest_uaef.privacy.view import MASK, View, ascii_bytes, pieces
+from pytest_uaef.privacy.view import MASK, SEPARATOR, View, ascii_bytes, pieces
 
 _DETECTORS = (
     *credentials.DETECTORS,
     *assignments.DETECTORS,
+    *records.DETECTORS,
+    *commands.DETECTORS,
     *numbers.DETECTORS,
     *addresses.DETECTORS,
 )
@@ -23,6 +33,9 @@ _SURROGATE = re.compile("[\ud800-\udfff]")
 _UNMASKED = re.compile(f"[^{MASK}]+")
 _TOUCHES = re.compile(r"(?<=\w)(?:[.,:-]?[\w(+]| [\d(+])|(?<=\w[.,:-])[\w(+]|(?<=\d )[\d(+]")
 _MOST_PASSES = 4
+# The findings of so many strings of this length are kept: a prompt repeats in every result.
+_KEPT_STRINGS = 128
+_KEPT_LENGTHS = range(400, 100_000)
 
 
 def find_pii(text: str, patterns: Mapping[str, str] | None = None) -> list[Finding]:
@@ -53,8 +66,9 @@ class Scanner:
 
     def __init__(self, patterns: Sequence[tuple[str, str]]) -> None:
         self._patterns = {kind: _compile_own(kind, pattern) for kind, pattern in patterns}
-        known_labels = "|".join(map(placeholder_label, (*KINDS, *self._patterns)))
+        known_labels = "|".join(map(placeholder_label, (*KINDS, *PEOPLE_KINDS, *self._patterns)))
         self.placeholder = re.compile(rf"\[(?:{known_labels})_[1-9][0-9]*\]")
+        self._find_kept = lru_cache(maxsize=_KEPT_STRINGS)(self._find_anew)
 
     def scan(self, strings: Sequence[str]) -> dict[str, list[Finding]]:
         """The findings of each of these distinct strings that has any."""
@@ -64,18 +78,42 @@ class Scanner:
     def find(self, text: str, known: KnownValues | None = None) -> list[Finding]:
         """Findings in a view's text, which may overlap. `known` learns them, and adds its own."""
         found: list[Finding] = []
+        people: list[Finding] = []
+        whole = text
         for _ in range(_MOST_PASSES):
-            new = [*self._find_own(text), *_find_built_in(text)]
+            new = self._find_in_strings(text)
             if known:
                 for kind, start, end in new:
                     known.add(kind, text[start:end])
+                people += [each for each in new if each.kind in PEOPLE_KINDS]
                 new += known.find(text)
+            new = [each for each in new if each.kind not in PEOPLE_KINDS]
             found += new
             # Values that touch can hide each other, so look again with these masked.
             if not any(_TOUCHES.match(text, edge) for _, *edges in new for edge in edges):
                 break
             text = replaced(text, merged(new), lambda _, value: MASK * len(value))
+        return [*found, *people, *known.people.find(whole)] if known else found
+
+    def _find_in_strings(self, text: str) -> list[Finding]:
+        """Look up each long string, and scan the others together."""
+        found = []
+        rest = []
+        # From each of these positions on, the others lag behind the text by so much.
+        lag_from, lags = [0], [0]
+        for offset, piece in pieces(text):
+            if len(piece) in _KEPT_LENGTHS:
+                found += [_moved(each, offset) for each in self._find_kept(piece)]
+                lag_from.append(offset - lags[-1])
+                lags.append(lags[-1] + len(piece) + 1)
+            else:
+                rest.append(piece)
+        for each in self._find_anew(SEPARATOR.join(rest)):
+            found.append(_moved(each, lags[bisect_right(lag_from, each.start) - 1]))
         return found
+
+    def _find_anew(self, text: str) -> list[Finding]:
+        return [*self._find_own(text), *_find_built_in(text)]
 
     def _find_own(self, joined: str) -> Iterator[Finding]:
         if not self._patterns:
@@ -90,6 +128,10 @@ class Scanner:
 
 
 _scanner = lru_cache(maxsize=32)(Scanner)
+
+
+def _moved(finding: Finding, by: int) -> Finding:
+    return Finding(finding.kind, finding.start + by, finding.end + by)
 
 
 def _compile_own(kind: str, pattern: str) -> tuple[Any, int]:
@@ -127,5 +169,7 @@ def _find_built_in(text: str) -> list[Finding]:
         position = trigger.end() if detector.followed_by else position
         for finding in detector.read(text, start, position):
             found.append(finding)
-            position = max(position, finding.end)
+            # An address may hold a phone number, which is a finding of its own.
+            if finding.kind not in PEOPLE_KINDS:
+                position = max(position, finding.end)
     return found

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from pytest_uaef.adapters import to_trace
 from pytest_uaef.metrics import parameter_quality, tool_trajectory
 from pytest_uaef.models import AgentTrace, EvaluationResult, GroundTruth, MetricScore, to_plain
-from pytest_uaef.privacy import PLACEHOLDER, Redactor
+from pytest_uaef.privacy import PLACEHOLDER, Redactor, scanner
 
 
 def redact(plain, patterns=None):
@@ -155,6 +155,17 @@ def test_values_that_touch_are_both_replaced():
     )
 
 
+def test_a_long_text_is_scanned_once_and_still_loses_each_results_values(monkeypatch):
+    prompt = "Ask a@example.com about swordfish or tuna. " + "Be brief. " * 50
+    scanned = []
+    find = scanner._find_built_in
+    monkeypatch.setattr(scanner, "_find_built_in", lambda text: scanned.append(text) or find(text))
+    first, second = (redact([prompt, {"password": word}])[0] for word in ("swordfish", "tuna"))
+    assert first.startswith("Ask [EMAIL_1] about [CREDENTIAL_1] or tuna.")
+    assert second.startswith("Ask [EMAIL_1] about swordfish or [CREDENTIAL_1].")
+    assert sum("Be brief" in text for text in scanned) == 1
+
+
 def test_two_keys_never_become_one():
     redactor = Redactor()
     redactor.redact("a@example.com")
@@ -251,7 +262,7 @@ def test_tau_bench_loses_its_personal_data_and_nothing_else(shared_data):
         )
         text = json.dumps(redacted)
         assert not [value for value in private if value in text]
-        assert set(redactor.counts) <= {"email", "date_of_birth"}
+        assert set(redactor.counts) <= {"email", "date_of_birth", "name", "address"}
         stored = AgentTrace(**redacted[0]), GroundTruth(**redacted[1])
         for metric in (parameter_quality, tool_trajectory):
             assert metric.score(*stored).score == metric.score(trace, truth).score

@@ -1,0 +1,101 @@
+"""What the place of a value in JSON data says about it."""
+
+import re
+from functools import cache, lru_cache
+from typing import Any, get_args
+
+from pytest_uaef.privacy.labels import (
+    NAME_KEYS,
+    NEEDS_PARENT,
+    WRAPPERS,
+    Label,
+    label_for,
+    label_of_pair,
+    label_under,
+)
+
+# JSON text with one of these is parsed, since only its structure shows all of its labels.
+SIGNS = (
+    rf'(?i)(?:values?|"(?:val|v|content|text|data|answer|default|{NEEDS_PARENT}))\\*"\s*:\s*[^\s{{]'
+    r'|(?:key|token|secret|password|authorization|cookie)\\*",|[:,\[]\s*[2-6]\d{12,18}\b'
+)
+_NAME_KEY = re.compile(rf".*(?:{NAME_KEYS})", re.IGNORECASE)
+_VALUE_KEY = re.compile(r".*values?|val|v|content|text|data|answer|default", re.IGNORECASE)
+_ONLY_PEOPLE_HAVE = re.compile(
+    r"e_?mail(?:_?address)?|dob|date_?of_?birth|birth_?da(?:te|y)|ssn|(?:first|last)_?name", re.I
+)
+_TOOL_LISTS = ("tool_calls", "expected_tool_calls", "tools")
+_TIMESTAMP = re.compile(r"\d{4}-\d\d-\d\dT[\d:.]+(?:Z|[+-][\d:]+)?")
+
+
+def labels_of_fields(node: dict[str, Any], parent: str, label: Label | None) -> dict[str, Label]:
+    """Label the values of an object, which stands under the key `parent` and has `label`."""
+    keys = tuple(node)
+    labels, names, values = (_by_keys if len(keys) < 64 else _by_keys.__wrapped__)(keys, parent)
+    if label:
+        labels = labels | {key: label for key in WRAPPERS if key in node}
+    for name in names:
+        if isinstance(node[name], str) and (named := label_for(node[name])):
+            return dict.fromkeys(values, named) | labels
+    return labels
+
+
+@lru_cache(maxsize=512)
+def _by_keys(keys: tuple[str, ...], parent: str) -> tuple[dict[str, Label], list[str], list[str]]:
+    """Give the labels that keys alone show, and the keys of a record's name and of its value."""
+    is_person = any(map(_ONLY_PEOPLE_HAVE.fullmatch, keys))
+    labels = {}
+    for key in keys:
+        label = label_for(key) or label_under(key, lambda: parent)
+        if label := label or (label_under(key, lambda: "person") if is_person else None):
+            labels[key] = label
+    values = list(filter(_VALUE_KEY.fullmatch, keys))
+    names = [key for key in keys if values and (key == "k" or _NAME_KEY.fullmatch(key))]
+    # A tool that is called `password` labels nothing in its call, or in its answer.
+    return labels, [] if parent in _TOOL_LISTS or "role" in keys else names, values
+
+
+def labels_of_items(node: list[Any], in_list: bool) -> dict[int, Label]:
+    """Label the value of a pair, or those in a flat list of names and values, by their index."""
+    labels = {}
+    for index in range(1, len(node), 2) if node and isinstance(node[0], str) else ():
+        name, value = node[index - 1 : index + 1]
+        if isinstance(name, str) and (label := label_of_pair(name, value, in_list, len(node))):
+            labels[index] = label
+    return labels
+
+
+def names_tool_or_metric(node: dict[str, Any], parent: str, key: str) -> bool:
+    """Tell whether a field's value is a name that our models look things up by."""
+    if key == "name":
+        return parent in _TOOL_LISTS
+    return key in ("metric_name", "dimension") and "metric_name" in node
+
+
+def is_metric_key(parent: str, value: Any) -> bool:
+    """Tell whether the key of this value names a metric or a dimension."""
+    return parent == "dimensions" or (isinstance(value, dict) and "metric_name" in value)
+
+
+def is_structure(key: str, value: Any) -> bool:
+    """Tell whether a model needs its field's value as it is, even if that is also a password."""
+    if key == "timestamp":
+        return isinstance(value, str) and bool(_TIMESTAMP.fullmatch(value))
+    if key in ("role", "status"):
+        return value in model_fields()[key]
+    return type(value) in (int, float) and key != "result" and abs(value) < 10**12
+
+
+@cache
+def model_fields() -> dict[str, tuple[Any, ...]]:
+    """List the names of our models' fields, with the choices of those that have some."""
+    from pytest_uaef.models import case, result, trace
+    from pytest_uaef.models.base import Model
+
+    return {
+        name: get_args(field.annotation)
+        for module in (case, result, trace)
+        for model in vars(module).values()
+        if isinstance(model, type) and issubclass(model, Model)
+        for name, field in model.model_fields.items()
+    }
