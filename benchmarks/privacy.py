@@ -88,6 +88,21 @@ def redaction(results):
     print(
         f"{sum(value in redacted for value in values)} of {len(values)} emails and birth dates left"
     )
+    people = re.compile(r'(?:st_name|address[12])": "([^"]+)')
+    left = [
+        bool(re.search(rf"\b{re.escape(value)}\b", stored))
+        for result in results
+        for stored in [json.dumps(redact(result))]
+        for value in set(people.findall(json.dumps(result).replace("\\", "")))
+    ]
+    print(f"{sum(left)} of {len(left)} names and address lines left in their result")
+
+
+def repeated_prompt(results):
+    prompt = results[0]["trace"]["messages"][0]["content"]
+    anew = statistics.median(timed([f"{prompt} {number}", "Hi"]) for number in range(200))
+    again = statistics.median(timed([prompt, f"Hi {number}"]) for number in range(200))
+    print(f"a prompt of {len(prompt) / 1000:.0f} KB: {anew:.3f} ms when new, then {again:.3f} ms")
 
 
 def scaling():
@@ -101,6 +116,8 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path)
     folder = parser.parse_args().folder
-    redaction(tau_results(folder / "tau-bench-gpt-4o-airline.json.gz"))
+    results = tau_results(folder / "tau-bench-gpt-4o-airline.json.gz")
+    redaction(results)
+    repeated_prompt(results)
     accuracy(folder / "pii-labelled.jsonl")
     scaling()

@@ -5,8 +5,8 @@ from collections.abc import Iterable, Iterator
 
 from pytest_uaef.privacy.dates import DATE
 from pytest_uaef.privacy.finding import Detector, Finding
-from pytest_uaef.privacy.labels import LONGEST_NAME, QUALIFIER, label_for, label_under
-from pytest_uaef.privacy.records import parent_of, read_pair
+from pytest_uaef.privacy.labels import LONGEST_NAME, QUALIFIER, generated, label_for
+from pytest_uaef.privacy.records import label_in_record, read_pair
 from pytest_uaef.privacy.values import BEFORE_VALUE, OPENING_QUOTE, closing_quote, read_bare
 
 # The last letters of the names that labels.py knows, and what may follow them.
@@ -20,6 +20,12 @@ _REST_OF_NAME = rf"(?:[ _-]?(?:{QUALIFIER}|number|num|no|code|line|s|\d)){{0,3}}
 _ASSIGNS = r"""(?:\\{0,15}["'`]|\*\*)? ?[:=]"""
 _AFTER_NAME = rf"""(?:{_ASSIGNS}| is[: ]|\\{{0,15}}["'],\s*b?\\*["'][^"']*["'][^:])"""
 _NAME_END = re.compile(rf"(?:{_REST_OF_NAME}|[\w-]{{1,32}})(?={_AFTER_NAME})", re.IGNORECASE)
+# As in .netrc, `aws configure set` or a table's row: only a space, and a generated value.
+_BEFORE_SPACE = "password|access_key|session_token|api_?key|auth_?token"
+_SPACED_NAME = re.compile(rf"(?:{_BEFORE_SPACE})\Z", re.IGNORECASE)
+_SPACED_VALUE = re.compile(
+    r" {1,40}(?:\| +)?([^\s\"'`\\\0\1<>()\[\]|=-][^\s\"'`\\\0\1<>()\[\]]{7,256})(?<![.,;:])"
+)
 # Most labels are JSON keys with a plain value, and need no more than this.
 _PLAIN_FIELD = re.compile(r'"(\w{1,48})": ?"([^"\\\0,:\])}][^"\\\0]{0,200})"')
 
@@ -34,7 +40,15 @@ def _read_label(text: str, start: int, end: int) -> Iterable[Finding]:
     if field and field.start(1) <= start < field.end(1) and (label := label_for(field[1])):
         return label.find(text, *field.span(2))
     name = _NAME_END.match(text, end)
-    return _read_assignment(text, name.end()) if name else ()
+    if name:
+        return _read_assignment(text, name.end())
+    spaced = _SPACED_VALUE.match(text, end)
+    is_secret = spaced and _SPACED_NAME.search(text, max(0, start - 20), end)
+    return (
+        [Finding("credential", *spaced.span(1))]
+        if spaced and is_secret and generated(spaced[1])
+        else []
+    )
 
 
 def _read_assignment(text: str, name_end: int) -> Iterator[Finding]:
@@ -47,7 +61,7 @@ def _read_assignment(text: str, name_end: int) -> Iterator[Finding]:
     # The words before can make a label, as in "API key", or undo one, as in "next token".
     label = label_for(phrase) if name.lower() == "token" else label_for(name) or label_for(phrase)
     if not label and sign["sign"] == ":":
-        label = label_under(name, lambda: parent_of(text, name_end))
+        label = label_in_record(name, text, name_end)
     is_arn = sign[0] == ":" and text.endswith(":secret", 0, name_end)
     # "The address is ..." and "the phone is ..." go on in too many ways.
     if not label or is_arn or (sign["sign"][0].isalpha() and label.kind not in _SAID):
@@ -91,5 +105,6 @@ def _read_birth_date(text: str, start: int, end: int) -> Iterator[Finding]:
 DETECTORS = (
     Detector(r"dob|d\.o\.b\.?|birth|\bborn", _read_birth_date),
     Detector(f"(?:{_ENDINGS})", _read_label, f"{_REST_OF_NAME}{_AFTER_NAME}"),
+    Detector(f"(?:{_BEFORE_SPACE})", _read_label, r" [ |]*[!-~]{8}"),
     Detector(f"(?:{_ANY_QUALIFIER})", _read_label, f"[a-z0-9_-]{{1,32}}{_ASSIGNS}"),
 )

@@ -8,7 +8,13 @@ from typing import Any, NamedTuple
 from pytest_uaef.privacy.dates import DATE
 from pytest_uaef.privacy.finding import PLACEHOLDER, Finding
 from pytest_uaef.privacy.numbers import CARD, PHONE, SSN, is_card
-from pytest_uaef.privacy.people import any_text, postal_address, words_of_name, written_name
+from pytest_uaef.privacy.people import (
+    any_text,
+    first_and_last_name,
+    postal_address,
+    words_of_name,
+    written_name,
+)
 from pytest_uaef.privacy.view import MASK
 
 
@@ -40,6 +46,7 @@ NEEDS_PARENT = (
 _NO_SECRET = re.compile(
     r"(?i:none|null|nil|true|false|yes|no|n/a|ok|str|string|int|integer|object|required|optional"
     r"|unknown|undefined|missing|empty|invalid|incorrect|wrong|expired|hidden|redacted|xxx+"
+    r"|passed|failed|success|pending|done|sent|valid|enabled|disabled"
     r"|[\s*\u2022.,:_#?-]*|your[_-].*"
     r"|<[^<>]*>|\[redacted[^\]]*\]|\$\{\w+\}|\{\{?\s?\w+\s?\}\}?)|\$[A-Z_]+|os\.(?:environ|getenv).*"
 )
@@ -62,7 +69,7 @@ def _opaque(value: str) -> re.Match[str] | None:
     return _OPAQUE.fullmatch(value)
 
 
-def _generated(value: str) -> re.Match[str] | None:
+def generated(value: str) -> re.Match[str] | None:
     """For names with a qualifier that is not known, which may hold a setting or a time."""
     is_mixed = any(map(str.isdigit, value)) and any(map(str.isalpha, value))
     return _opaque(value) if is_mixed and not DATE.match(value) else None
@@ -95,8 +102,10 @@ _PEOPLE = (
     "|(?:card|account|policy)?_?holder|beneficiary|applicant|candidate|contact|buyer|payee|payer"
     "|insured|claimant|driver|spouse|mother|father|guardian|attendee|resident|borrower|caller)s?"
 )
+ROLES = "(?:customer|passenger|patient|employee|guest|travell?er|recipient|applicant|student)s?"
 _MAYBE_PEOPLE = (
-    "(?:user|owner|author|member|client|manager|assignee|profile|billing|shipping|tenant|doctor)s?"
+    "(?:(?:user|owner|author|member|client|manager|assignee|profile|billing|shipping|tenant|doctor)s?"
+    "|address)"
 )
 # The last words of a name in snake case. Plurals are listed where they hold no count.
 _NAMES = (
@@ -135,6 +144,7 @@ _NAMES = (
         "|addresses_lines?_?[1-3]?",
         Label("address", any_text),
     ),
+    (ROLES, Label("name", first_and_last_name)),
     ("addr|address(?:es)?(?:_formatted|_full)?|ship_to", Label("address", postal_address)),
 )
 # Words after a name that leave its meaning as it is.
@@ -142,14 +152,14 @@ QUALIFIER = (
     "confirm(?:ation|ed)?|again|repeat(?:ed)?|retyped?|verify|verification|hash(?:ed)?|digest|salt"
     "|plain|clear|(?:plain|clear)?text|raw|value|string|str|b64|base_?64|hex|enc|encoded|encrypted"
     "|new|old|current|previous|temp|tmp|prod|production|staging|dev|test|live|primary|secondary"
-    "|backup|home|work|header"
+    "|backup|home|work|header|full|pem"
 )
 _NAME = re.compile(
     rf"(?:^|_)(?:{'|'.join(f'({names})' for names, _ in _NAMES)})(?:_?(?:{QUALIFIER}))*(?:_?\d)?$"
 )
 # Any other words after these may still name the secret itself, as in API_KEY_BILLING.
 _QUALIFIED_SECRET = re.compile(
-    r"(?:^|_)(?:pass_?word|passwd|secret|api_?key|(?:access|auth)_token)_"
+    r"(?:^|_)(?:pass_?word|passwd|secret|(?:api|private)_?key|(?:access|auth)_token)_"
 )
 _ABOUT_A_SECRET = re.compile(
     r"_(?:id|name|arn|ref|file|path|dir|url|uri|type|policy|length|len|version|algorithm|algo"
@@ -157,7 +167,7 @@ _ABOUT_A_SECRET = re.compile(
 )
 # Questions and actions about a secret, and tokens that only mark a place.
 _HARMLESS_NAME = re.compile(
-    r"^(?:has|is|no|needs|requires?|use|forgot|reset|change|get|check|ask)_(?!token)"
+    r"^(?:has|is|no|needs|requires?|use|forgot|reset|change|get|check|ask)_(?!token|password_)"
     r"|(?:^|_)(?:e_?mail|ip|mac|wallet|host|server|repo|repository)_(?:addr|full_name)"
     r"|(?:^|_)(?:page|next|prev|previous|continuation|pagination|cursor|sync|idempotency|request|client"
     r"|input|output|max|first|last|per|stop|eos|bos|pad|start|starting|end)_token$"
@@ -175,7 +185,7 @@ def _label_for(name: str) -> Label | None:
     if match and match.lastindex:
         return _NAMES[match.lastindex - 1][1]
     is_secret = _QUALIFIED_SECRET.search(words) and not _ABOUT_A_SECRET.search(words)
-    return Label("credential", _generated) if is_secret else None
+    return Label("credential", generated) if is_secret else None
 
 
 def label_for(name: str) -> Label | None:
@@ -185,6 +195,11 @@ def label_for(name: str) -> Label | None:
 
 _NEEDS_PARENT = re.compile(NEEDS_PARENT, re.IGNORECASE)
 _PAIR_NAME = re.compile(r"[\w./:-]{1,80}(?: \w{1,20}){0,2}")
+ONLY_PEOPLE_HAVE = re.compile(
+    r"e[_-]?mail(?:_?address)?|dob|date[_ ]?of[_ ]?birth|birth_?da(?:te|y)|ssn"
+    "|(?:first|last)_?name",
+    re.IGNORECASE,
+)
 _FIELD_NAME = re.compile(r"[a-z]+(?:[_A-Z-][a-z]+)*")
 _COMMON_FIELD = re.compile(
     r"(?i)(?:user_?)?(?:name|id)?|e-?mail|login|role|host|port|url|age|city|zip|type|status|value"
@@ -205,5 +220,5 @@ def label_of_pair(name: str, value: Any, in_list: bool, length: int = 2) -> Labe
     if is_word and (label_for(value) or _COMMON_FIELD.fullmatch(value)):
         return None
     if length > 2:
-        return label if label.kind == "credential" and _generated(value.replace(" ", "")) else None
+        return label if label.kind == "credential" and generated(value.replace(" ", "")) else None
     return label if in_list or not _FIELD_NAME.fullmatch(value) else None

@@ -57,6 +57,12 @@ def written_name(value: str) -> re.Match[str] | None:
     return any_text(value) if not is_login and _ONLY_WORDS.fullmatch(value) else None
 
 
+def first_and_last_name(value: str) -> re.Match[str] | None:
+    """Match a name under a key that holds many other things, such as `customer`."""
+    words = value.split()
+    return written_name(value) if len(words) > 1 and all(map(str.istitle, words)) else None
+
+
 def postal_address(value: str) -> re.Match[str] | None:
     """Match an address under a key that also holds hosts and wallets, such as `address`."""
     is_postal = (" " in value and _POSTAL.search(value)) or _WITHOUT_SPACES.search(value)

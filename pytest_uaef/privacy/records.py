@@ -4,7 +4,14 @@ import re
 from collections.abc import Iterator
 
 from pytest_uaef.privacy.finding import Detector, Finding
-from pytest_uaef.privacy.labels import NAME_KEYS, Label, label_for, label_of_pair, label_under
+from pytest_uaef.privacy.labels import (
+    NAME_KEYS,
+    ONLY_PEOPLE_HAVE,
+    Label,
+    label_for,
+    label_of_pair,
+    label_under,
+)
 from pytest_uaef.privacy.values import BEFORE_VALUE, OPENING_QUOTE, closing_quote, read_bare
 
 _REACH = 300
@@ -17,6 +24,7 @@ _NAME_FIELD = re.compile(
     re.IGNORECASE,
 )
 _PARENT = re.compile(rf"([\w.-]{{1,48}})(?:{_QUOTE})? ?[:=]? ?[\[\s,]*\Z")
+_FIELD_OF_PERSON = re.compile(rf"""\b(?:{ONLY_PEOPLE_HAVE.pattern})[\\"'*]*:""", re.IGNORECASE)
 _BEFORE_VALUE = re.compile(BEFORE_VALUE)
 _VALUE = rf"values?(?:{_QUOTE})? ?[:=]"
 _VALUE_FIELD = re.compile(_VALUE, re.IGNORECASE)
@@ -27,12 +35,26 @@ def _without_closed(text: str) -> str:
     return _CLOSED.sub("", _CLOSED.sub("", text))
 
 
-def parent_of(text: str, position: int) -> str:
-    """Give the key of the object that is open here, if it is near."""
-    before = _without_closed(text[max(0, position - _REACH) : position].rpartition("\0")[2])
-    outside, brace, _ = before.rpartition("{")
-    parent = brace and _PARENT.search(outside[-80:])
-    return parent[1] if parent else ""
+def _record_around(text: str, start: int, end: int) -> tuple[str, str]:
+    """Give the parts of a record before and after a field, without the objects inside it."""
+    before = _BORDER.split(_without_closed(text[max(0, start - _REACH) : start]))[-1]
+    return before, _BORDER.split(_without_closed(text[end : end + _REACH]), 1)[0]
+
+
+def label_in_record(key: str, text: str, position: int) -> Label | None:
+    """Label a key such as `name` by its object's own key, or by the fields next to it."""
+
+    def parent() -> str:
+        before = _without_closed(text[max(0, position - _REACH) : position].rpartition("\0")[2])
+        outside, brace, _ = before.rpartition("{")
+        found = brace and _PARENT.search(outside[-80:])
+        return found[1] if found else ""
+
+    def owner() -> str:
+        fields = " ".join(_record_around(text, position, position))
+        return "user" if _FIELD_OF_PERSON.search(fields) else ""
+
+    return label_under(key, parent) or label_under(key, owner)
 
 
 def _read_record(text: str, start: int, end: int) -> Iterator[Finding]:
@@ -43,8 +65,7 @@ def _read_record(text: str, start: int, end: int) -> Iterator[Finding]:
     value = quote or _REST_OF_LINE.match(text, gap.end())
     assert value is not None
     close = closing_quote(text, quote) if quote else value.end()
-    before = _BORDER.split(_without_closed(text[max(0, start - _REACH) : start]))[-1]
-    after = _BORDER.split(_without_closed(text[close : close + _REACH]), 1)[0]
+    before, after = _record_around(text, start, close)
     # Without borders, as in lines of `name=a value=b`, the names after it are the next record's.
     names = _NAME_FIELD.findall(_VALUE_FIELD.split(before)[-1])
     names = names or _NAME_FIELD.findall(_VALUE_FIELD.split(after)[0])

@@ -19,6 +19,7 @@ from pytest_uaef.privacy.structure import (
     SIGNS,
     is_metric_key,
     is_structure,
+    labelled_cells,
     labels_of_fields,
     labels_of_items,
     model_fields,
@@ -28,6 +29,8 @@ from pytest_uaef.privacy.view import View, ascii_bytes, unescaped
 
 # Copying one stays well inside Python's recursion limit.
 _DEEPEST_DOCUMENT = 49
+# A number up to here is replaced only where it is labelled.
+_SMALL = 10**7
 _JSON_START = re.compile(r'\s*[\[{"]')
 _JSON_OUTSIDE_STRINGS = re.compile(r"(?:[-+.,:\[\]{}\s\deE]|true|false|null)*+")
 
@@ -107,19 +110,32 @@ class _Redaction:
             labels = labels_of_fields(node, key, label)
             for own_key, item in node.items():
                 strings[own_key] = None
-                if type(item) is str and own_key not in labels:
+                if own_key in labels:
+                    self._gather(item, own_key, labels[own_key])
+                elif type(item) is str:
                     strings[item] = None
-                else:
-                    self._gather(item, own_key, labels.get(own_key))
+                elif type(item) is not int or item > _SMALL:
+                    self._gather(item, own_key, None)
+            if "columns" in node:
+                self._gather_table(node)
         elif isinstance(node, list):
-            paired = labels_of_items(node, in_list)
-            for index, item in enumerate(node):
-                self._gather(item, key, paired.get(index, label), True)
-            if _is_command(node):
-                # Only the whole command shows which of its arguments is a password.
-                strings[shlex.join(node)] = None
+            self._gather_list(node, key, label, in_list)
         else:
             self._gather_value(node, key, label)
+
+    def _gather_list(self, node: list[Any], key: str, label: Label | None, in_list: bool) -> None:
+        paired = labels_of_items(node, in_list)
+        for index, item in enumerate(node):
+            self._gather(item, key, paired.get(index, label), True)
+        if node and isinstance(node[0], list):
+            self._gather_table(node)
+        elif _is_command(node):
+            # Only the whole command shows which of its arguments is a password.
+            self._strings[shlex.join(node)] = None
+
+    def _gather_table(self, node: dict[str, Any] | list[Any]) -> None:
+        for cell, label in labelled_cells(node):
+            self._gather_value(cell, "", label)
 
     def _gather_value(self, value: Any, key: str, label: Label | None) -> None:
         if isinstance(value, str):
@@ -209,7 +225,10 @@ class _Redaction:
                 new_key = self._rewrite(key)
                 while new_key != key and (new_key in copy or new_key in node):
                     new_key += "'"
-            if type(item) is not str or item in changing or key in labels:
+            is_plain = (
+                item not in changing if type(item) is str else type(item) is int and item <= _SMALL
+            )
+            if not is_plain or key in labels:
                 is_kept = key in fields and (
                     is_structure(key, item)
                     or (names_tool_or_metric(node, parent, key) and self._has_only_names(item))

@@ -1,12 +1,16 @@
 """What the place of a value in JSON data says about it."""
 
 import re
+from collections.abc import Iterator
 from functools import cache, lru_cache
 from typing import Any, get_args
 
 from pytest_uaef.privacy.labels import (
     NAME_KEYS,
     NEEDS_PARENT,
+    ONLY_PEOPLE_HAVE,
+    ROLES,
+    SECRET,
     WRAPPERS,
     Label,
     label_for,
@@ -18,12 +22,11 @@ from pytest_uaef.privacy.labels import (
 SIGNS = (
     rf'(?i)(?:values?|"(?:val|v|content|text|data|answer|default|{NEEDS_PARENT}))\\*"\s*:\s*[^\s{{]'
     r'|(?:key|token|secret|password|authorization|cookie)\\*",|[:,\[]\s*[2-6]\d{12,18}\b'
+    rf'|{ROLES}\\*":\s*\[?\\*"|(?:password|secret|key)s?\\*":\s*\{{|\[\s*\[\s*\\*"|"columns\\*":'
 )
 _NAME_KEY = re.compile(rf".*(?:{NAME_KEYS})", re.IGNORECASE)
 _VALUE_KEY = re.compile(r".*values?|val|v|content|text|data|answer|default", re.IGNORECASE)
-_ONLY_PEOPLE_HAVE = re.compile(
-    r"e_?mail(?:_?address)?|dob|date_?of_?birth|birth_?da(?:te|y)|ssn|(?:first|last)_?name", re.I
-)
+_ROW_KEYS = ("rows", "data", "values", "records", "results")
 _TOOL_LISTS = ("tool_calls", "expected_tool_calls", "tools")
 _TIMESTAMP = re.compile(r"\d{4}-\d\d-\d\dT[\d:.]+(?:Z|[+-][\d:]+)?")
 
@@ -32,6 +35,9 @@ def labels_of_fields(node: dict[str, Any], parent: str, label: Label | None) -> 
     """Label the values of an object, which stands under the key `parent` and has `label`."""
     keys = tuple(node)
     labels, names, values = (_by_keys if len(keys) < 64 else _by_keys.__wrapped__)(keys, parent)
+    if label is SECRET:
+        # As in {"password": {"old": ..., "new": ...}}.
+        labels = {key: own for key in node if (own := label_for(f"secret_{key}"))} | labels
     if label:
         labels = labels | {key: label for key in WRAPPERS if key in node}
     for name in names:
@@ -43,11 +49,11 @@ def labels_of_fields(node: dict[str, Any], parent: str, label: Label | None) -> 
 @lru_cache(maxsize=512)
 def _by_keys(keys: tuple[str, ...], parent: str) -> tuple[dict[str, Label], list[str], list[str]]:
     """Give the labels that keys alone show, and the keys of a record's name and of its value."""
-    is_person = any(map(_ONLY_PEOPLE_HAVE.fullmatch, keys))
+    is_person = any(map(ONLY_PEOPLE_HAVE.fullmatch, keys))
     labels = {}
     for key in keys:
         label = label_for(key) or label_under(key, lambda: parent)
-        if label := label or (label_under(key, lambda: "person") if is_person else None):
+        if label := label or (label_under(key, lambda: "user") if is_person else None):
             labels[key] = label
     values = list(filter(_VALUE_KEY.fullmatch, keys))
     names = [key for key in keys if values and (key == "k" or _NAME_KEY.fullmatch(key))]
@@ -63,6 +69,23 @@ def labels_of_items(node: list[Any], in_list: bool) -> dict[int, Label]:
         if isinstance(name, str) and (label := label_of_pair(name, value, in_list, len(node))):
             labels[index] = label
     return labels
+
+
+def labelled_cells(node: dict[str, Any] | list[Any]) -> Iterator[tuple[Any, Label]]:
+    """Yield the cells of a table that their columns label: `columns` and rows, or a header row."""
+    rows: list[Any]
+    if isinstance(node, dict):
+        header = node["columns"]
+        rows = next((node[key] for key in _ROW_KEYS if isinstance(node.get(key), list)), [])
+    else:
+        # Rows of two are pairs.
+        header, rows = (node[0], node[1:]) if len(node[0]) > 2 else ([], [])
+    columns = header if isinstance(header, list) else []
+    names = [each.get("name") if isinstance(each, dict) else each for each in columns]
+    labels = [label_for(name) if isinstance(name, str) else None for name in names]
+    for row in rows if any(labels) else ():
+        if isinstance(row, list) and len(row) == len(labels):
+            yield from ((cell, label) for cell, label in zip(row, labels, strict=True) if label)
 
 
 def names_tool_or_metric(node: dict[str, Any], parent: str, key: str) -> bool:

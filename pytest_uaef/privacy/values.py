@@ -30,6 +30,7 @@ _BARE_BY_KIND = {
         r"""[^\r\n\0"\\<>|;&(){}*!?]){1,160}(?<![ ,])"""
     ),
 }
+_YAML_BLOCK = re.compile(r'[|>][+-]?\n( +)(?P<lines>[^\n\0"]*(?:\n\1[^\n\0"]*){0,100})')
 _PLAIN_WORD = re.compile(r"[A-Za-z][a-z'-]*[:!?]?")
 _SOURCE_CODE = re.compile(r"[A-Za-z_.]{1,80}+[(\[]|self\.|\$[({]")
 
@@ -53,6 +54,8 @@ def read_bare(label: Label, name: str, sign: str, text: str, start: int) -> list
     pattern = _BARE_HEADER if label is HEADER else _BARE_BY_KIND.get(label.kind)
     if not pattern or _SOURCE_CODE.match(text, start):
         return []
+    if block := _YAML_BLOCK.match(text, start):
+        return label.find(text, *block.span("lines"))
     bare = pattern.match(text, start, start + 4096)
     value = bare[0].rstrip(".*") if bare else ""
     end = start + len(value)

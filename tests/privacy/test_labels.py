@@ -21,6 +21,9 @@ DATA = [
     {"field": "password", "note": "long " * 100, "newValue": "§"},
     {"headers": [["Accept", "text/html"], ["Authorization", "Basic §"]]},
     ["password", "§"],
+    {"secrets": {"billing": "§", "region": "useast1a"}},
+    {"columns": ["id", "password"], "rows": [[1, "§"]]},
+    [["id", "role", "api_key"], [1, "admin", "§"]],
     {"rawHeaders": ["Host", "example.com", "X-Api-Key", "§"]},
     {"args": ["psql", "--password", "§", "shop"]},
     {"args": ["curl", "-u", "ann:§", "http://127.0.0.1/"]},
@@ -30,10 +33,17 @@ DATA = [
         for key in [
             *["password_confirmation", "passwordHash", "new_password_again", "PGPASSWORD"],
             *["API_KEY_BILLING", "SecretString", "password_for_admin", "db_pass", "token_value"],
+            *["reset_password_token", "private_key_pem"],
         ]
     ),
 ]
 TEXTS = [
+    *[
+        "login ann password §",
+        "aws configure set aws_secret_access_key §",
+        "| password | § |",
+        "password: |\n  §\nmode: fast",
+    ],
     *["password: \x1b[1;32m§\x1b[0m", '\x1b[34m"password"\x1b[0m: \x1b[32m"§"\x1b[0m'],
     *["\x1b[01;31m\x1b[Kpassword\x1b[m\x1b[K=§", "token=\\033[1m§\\033[0m"],
     *["<password>§</password>", '<a:Password Type="text">\n  §\n</a:Password>'],
@@ -73,11 +83,19 @@ def forms(value):
     return [value, json.dumps(value), json.dumps([json.dumps(value)]), f"Got {value!r}"]
 
 
-@pytest.mark.parametrize("form", range(4))
-@pytest.mark.parametrize("data", DATA)
+# Text that is not JSON is read only near a label.
+ONLY_AS_JSON = ("rawHeaders", "long", "secrets", "columns", "admin'")
+
+
+@pytest.mark.parametrize(
+    ("data", "form"),
+    [
+        (data, form)
+        for data in DATA
+        for form in range(3 if any(word in repr(data) for word in ONLY_AS_JSON) else 4)
+    ],
+)
 def test_data_loses_its_secret_and_nothing_else(data, form):
-    if form == 3 and ("rawHeaders" in data or "note" in data):
-        form = 0
     real, expected = (
         forms(json.loads(json.dumps(data, ensure_ascii=False).replace("§", value)))[form]
         for value in (SECRET, "[CREDENTIAL_1]")

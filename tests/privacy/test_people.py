@@ -34,6 +34,12 @@ def test_a_labelled_name_is_replaced_word_by_word_wherever_it_stands(data, form)
 
 
 @pytest.mark.parametrize("form", [lambda data: data, json.dumps])
+def test_a_role_labels_a_first_and_last_name(form):
+    data = form({"customer": "Mia Li", "guest": "Yes", "passengers": ["two adults"]})
+    assert str(redact(data)) == str(data).replace("Mia Li", "[NAME_1] [NAME_2]")
+
+
+@pytest.mark.parametrize("form", [lambda data: data, json.dumps, repr])
 def test_a_bare_name_is_a_persons_next_to_an_email_address(form):
     data = form({"name": "Mia Li", "email": "a@example.com"})
     assert redact(data) == form({"name": "[NAME_1] [NAME_2]", "email": "[EMAIL_1]"})
