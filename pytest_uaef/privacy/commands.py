@@ -11,6 +11,7 @@ _FLAG = re.compile(r"--?([A-Za-z][\w.-]{0,47})")
 # A space, a line that is continued, or the comma in a list of arguments.
 _GAP = re.compile(r"""=|[ \t]{1,8}(?:\\{0,15}\n\s{0,40})?|\\{0,15}["'],\s{0,40}""")
 _ARGUMENT = re.compile(r"""(?![-<>|&;(\[])(?:[^\s"'`\\\0]|\\[^\s"'\\]){1,4096}(?<![;,)])""")
+_END_OF_KEY = re.compile(r"""\\{0,15}["']:""")
 # As in "pass the --password option".
 _PROSE = re.compile(r"flags?|options?|arguments?|parameters?|is|was|and|or|to|for|with|in")
 _LOGIN = re.compile(r"(?!\d+:\d+$)[\w.@\\/${}-]*[:%](?!//)(.+)", re.DOTALL)
@@ -83,8 +84,9 @@ def _argument(text: str, flag_end: int) -> tuple[int, int]:
 
 def _value(text: str, start: int) -> tuple[int, int]:
     if quote := OPENING_QUOTE.match(text, start):
-        is_flag = text.startswith("-", quote.end())
-        return quote.end(), quote.end() if is_flag else closing_quote(text, quote)
+        close = closing_quote(text, quote)
+        is_other = text.startswith("-", quote.end()) or _END_OF_KEY.match(text, close)
+        return quote.end(), quote.end() if is_other else close
     bare = _ARGUMENT.match(text, start)
     return bare.span() if bare else (start, start)
 

@@ -61,6 +61,7 @@ TEXTS = [
     *["password_confirmation=§&x=1", "Password again: §", "CREATE USER a IDENTIFIED BY '§';"],
 ]
 HARMLESS = [
+    {"command": "psql --password", "exit_code": 1},
     {"password_length": "12", "password_policy": "Strong2024", "secret_name": "Shop-a1b2c3"},
     {
         "password_changed": "2024-05-20T10:00:00Z",
