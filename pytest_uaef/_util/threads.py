@@ -3,10 +3,25 @@
 import threading
 from collections import deque
 from collections.abc import Callable
-from concurrent.futures import Future
+from concurrent.futures import FIRST_COMPLETED, Future, wait
 from typing import Any, TypeVar
 
 T = TypeVar("T")
+
+
+class DeadlineError(Exception):
+    """A task was abandoned before it ended."""
+
+
+def run_with_deadline(task: Callable[[], T], seconds: float, *aborts: "Future[Any]") -> T:
+    """Run a task, and abandon it after `seconds` or when one of `aborts` is done.
+
+    A blocked socket cannot be interrupted, so the task gets a thread that exit ignores.
+    """
+    future = Pool(1).submit(task)
+    if future not in wait([future, *aborts], seconds, FIRST_COMPLETED).done:
+        raise DeadlineError
+    return future.result()
 
 
 class Pool:

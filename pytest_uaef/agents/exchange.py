@@ -1,13 +1,13 @@
 """One call to a remote service, held to a deadline and a size limit."""
 
-import random
-import threading
 from collections.abc import Callable, Container, Generator, Iterable
 from contextlib import closing
 from dataclasses import dataclass
-from time import perf_counter, sleep
+from time import perf_counter
 from typing import Any
 
+from pytest_uaef._util.retry import retry
+from pytest_uaef._util.threads import DeadlineError, run_with_deadline
 from pytest_uaef.errors import describe_exception
 from pytest_uaef.models.base import without_addresses
 
@@ -37,56 +37,51 @@ class Exchange:
 
 
 def exchange(
-    call: Callable[[], Generator[Any, None, None]], seconds: float, retry: Container[int] = ()
+    call: Callable[[], Generator[Any, None, None]], seconds: float, retry_on: Container[int] = ()
 ) -> Exchange:
     """Make a call, which yields the reply in pieces, and give up on it after `seconds` in all.
 
-    It is made again only after a status in `retry`, which must mean that it was turned away.
+    It is made again only after a status in `retry_on`, which must mean that it was turned away.
     """
     deadline = perf_counter() + seconds
-    for attempt in range(_ATTEMPTS):
-        result = _attempt(call, deadline, seconds)
-        pause = _FIRST_PAUSE * 2**attempt * random.uniform(0.5, 1)
-        last = attempt == _ATTEMPTS - 1 or perf_counter() + pause >= deadline
-        if result.pieces or result.status not in retry or last:
-            break
-        sleep(pause)
-    return result
+    return retry(
+        lambda: _attempt(call, deadline, seconds),
+        lambda result: (
+            isinstance(result, Exchange) and not result.pieces and result.status in retry_on
+        ),
+        first_pause=_FIRST_PAUSE,
+        attempts=_ATTEMPTS,
+        seconds=seconds,
+    )
 
 
 def _attempt(
     call: Callable[[], Generator[Any, None, None]], deadline: float, seconds: float
 ) -> Exchange:
-    # Sockets only time out between bytes, so the reading is left to a thread that we can abandon.
     pieces: list[Any] = []
-    failures: list[Exception] = []
 
     def read() -> None:
         size = 0
-        try:
-            with closing(call()) as stream:
-                for piece in stream:
-                    size += len(piece if isinstance(piece, bytes) else repr(piece))
-                    if size > MAX_REPLY_BYTES:
-                        pieces.clear()
-                        raise CallError(f"the reply is over {MAX_REPLY_BYTES / 1e6:g} MB")
-                    if perf_counter() >= deadline:
-                        raise TimeoutError
-                    pieces.append(piece)
-        except Exception as error:
-            failures.append(error)
+        with closing(call()) as stream:
+            for piece in stream:
+                size += len(piece if isinstance(piece, bytes) else repr(piece))
+                if size > MAX_REPLY_BYTES:
+                    pieces.clear()
+                    raise CallError(f"the reply is over {MAX_REPLY_BYTES / 1e6:g} MB")
+                if perf_counter() >= deadline:
+                    raise DeadlineError
+                pieces.append(piece)
 
     started = perf_counter()
-    reader = threading.Thread(target=read, name="uaef-call", daemon=True)
-    reader.start()
-    reader.join(deadline - started)
-    unfinished, ended = reader.is_alive(), perf_counter()
-    result = Exchange(list(pieces), ended - started)
-    if unfinished or (failures and ended >= deadline):
-        result.error = f"timed out after {seconds:g} s"
-    elif failures:
-        result.error, result.status = _explained(failures[0])
-    return result
+    try:
+        # A socket's own timeout only covers the gap between two bytes.
+        run_with_deadline(read, deadline - started)
+    except Exception as error:
+        ended = perf_counter()
+        if isinstance(error, DeadlineError) or ended >= deadline:
+            return Exchange(list(pieces), ended - started, f"timed out after {seconds:g} s")
+        return Exchange(pieces, ended - started, *_explained(error))
+    return Exchange(pieces, perf_counter() - started)
 
 
 def _explained(error: Exception) -> tuple[str, int | None]:

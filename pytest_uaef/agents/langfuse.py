@@ -107,7 +107,7 @@ class _Api:
         result = exchange(
             lambda: request(url, self._headers, None, self._timeout, self._secrets),
             self._timeout,
-            retry=(429, 502, 503),
+            retry_on=(429, 502, 503),
         )
         reply = as_reply(result, shown(url))
         if reply.error:

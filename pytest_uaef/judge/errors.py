@@ -16,7 +16,9 @@ class DeniedError(JudgeError):
 
 
 class UnavailableError(JudgeError):
-    """A fault that may pass: a lost connection, or an error in the server."""
+    """An error that may pass: a lost connection, or a failure in the server."""
+
+    retry_after: float = 0
 
 
 class SilentError(UnavailableError):

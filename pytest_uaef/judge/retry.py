@@ -1,11 +1,12 @@
 """Getting one request through: the cap on calls in flight, backoff, and knowing when to stop."""
 
-import random
 import threading
-from concurrent.futures import Future, InvalidStateError
+from concurrent.futures import Future, InvalidStateError, wait
 from contextlib import suppress
 from time import monotonic
 
+from pytest_uaef._util.retry import retry
+from pytest_uaef._util.threads import DeadlineError, run_with_deadline
 from pytest_uaef.errors import describe_exception
 from pytest_uaef.judge.budget import Meter
 from pytest_uaef.judge.errors import (
@@ -65,8 +66,7 @@ class RetryingClient:
         self._slots = threading.Semaphore(cap)
         self._outage = Outage(rest=3 * settings.timeout)
         self._progress = Progress()
-        self._closed = threading.Event()
-        self._awaited: set[Future[Reply]] = set()
+        self._closed: Future[None] = Future()
         self._checking = threading.Lock()
         self._checked = False
         self._denial: str | None = None
@@ -84,10 +84,8 @@ class RetryingClient:
             raise DeniedError(self._denial)
 
     def close(self) -> None:
-        self._closed.set()
-        for future in self._awaited.copy():
-            with suppress(InvalidStateError):
-                future.set_exception(JudgeError(CLOSED))
+        with suppress(InvalidStateError):  # It is closed already.
+            self._closed.set_result(None)
 
     def send(self, request: Request) -> Reply:
         # The slot is kept while backing off, so a throttled service sees less traffic.
@@ -100,60 +98,61 @@ class RetryingClient:
                 raise DeniedError(self._denial) from None
 
     def _with_retries(self, request: Request, waiting: Waiting) -> Reply:
-        started, tries, faults = monotonic(), 0, 0
-        while not self._closed.is_set():
-            self.check()
-            try:
-                return self._meter.paid(self._attempt, request)
-            except UnavailableError as error:
-                tries += 1
-                throttled = isinstance(error, ThrottledError)
-                faults += not throttled
-                waiting.setback = "throttled" if throttled else "after a fault"
-                pause = self._pause(error, tries)
-                if (
-                    self._outage.is_on
-                    or faults >= self._settings.retry_attempts
-                    or monotonic() + pause > started + self._settings.deadline
-                ):
-                    self._outage.gave_up(started, error)
-                    count = "1 try" if tries == 1 else f"{tries} tries"
-                    raise JudgeError(f"{error} Gave up after {count}.") from None
-                self._closed.wait(pause)
-        raise JudgeError(CLOSED)
+        started, settings = monotonic(), self._settings
+        throttled: list[bool] = []
 
-    def _pause(self, error: UnavailableError, tries: int) -> float:
-        longest = min(self._settings.retry_delay * 2.0 ** min(tries - 1, 30), LONGEST_PAUSE)
-        asked = error.retry_after if isinstance(error, ThrottledError) else 0
-        # Not the shared generator, which the user's tests may have seeded.
-        return asked + longest * random.SystemRandom().uniform(0.5, 1)
+        def again(outcome: object) -> bool:
+            if not isinstance(outcome, UnavailableError):
+                return False
+            throttled.append(isinstance(outcome, ThrottledError))
+            waiting.setback = "throttled" if throttled[-1] else "after an error"
+            return not self._outage.is_on and throttled.count(False) < settings.retry_attempts
+
+        try:
+            return retry(
+                lambda: self._attempt(request),
+                again,
+                first_pause=settings.retry_delay,
+                longest_pause=LONGEST_PAUSE,
+                seconds=settings.deadline,
+                extra_pause=lambda error: error.retry_after,
+                sleep=self._sleep,
+            )
+        except UnavailableError as error:
+            self._outage.gave_up(started, error)
+            count = "1 try" if len(throttled) == 1 else f"{len(throttled)} tries"
+            raise JudgeError(f"{error} Gave up after {count}.") from None
+
+    def _sleep(self, seconds: float) -> None:
+        wait([self._closed], seconds)
+
+    def _check_open(self) -> None:
+        if self._closed.done():
+            raise JudgeError(CLOSED) from None
 
     def _attempt(self, request: Request) -> Reply:
-        """A blocked socket cannot be interrupted, so it is left to a thread that exit ignores."""
-        future: Future[Reply] = Future()
-        self._awaited.add(future)
+        self._check_open()
+        self.check()
+        return self._meter.paid(self._send_in_time, request)
+
+    def _send_in_time(self, request: Request) -> Reply:
+        self._check_open()  # The wait for the budget may have been long.
+        timeout = self._settings.timeout
         try:
-            if self._closed.is_set():
-                raise JudgeError(CLOSED)
-            threading.Thread(target=self._call, args=(request, future), daemon=True).start()
-            reply = future.result(self._settings.timeout)
-        except TimeoutError:
+            reply = run_with_deadline(lambda: self._call(request), timeout, self._closed)
+        except DeadlineError:
+            self._check_open()
             raise SilentError(
-                f"The judge {self._provider.identity} did not answer in {self._settings.timeout:g} "
-                "s. Raise llm_judge.timeout, or lower the concurrency."
+                f"The judge {self._provider.identity} did not answer in {timeout:g} s. Raise "
+                "llm_judge.timeout, or lower the concurrency."
             ) from None
-        finally:
-            self._awaited.discard(future)
         self._outage.answered()
         return reply
 
-    def _call(self, request: Request, future: Future[Reply]) -> None:
-        with suppress(InvalidStateError):  # The judge was closed meanwhile.
-            try:
-                future.set_result(self._provider.send(request))
-            except JudgeError as error:
-                future.set_exception(error)
-            except BaseException as error:  # Such as pytest.fail in a script.
-                failure = JudgeError(f"The judge failed with {describe_exception(error)}")
-                failure.__cause__ = error
-                future.set_exception(failure)
+    def _call(self, request: Request) -> Reply:
+        try:
+            return self._provider.send(request)
+        except JudgeError:
+            raise
+        except BaseException as error:  # Such as pytest.fail in a script.
+            raise JudgeError(f"The judge failed with {describe_exception(error)}") from error

@@ -12,6 +12,7 @@ from typing import Literal
 
 from pydantic import Field
 
+from pytest_uaef._util.retry import retry
 from pytest_uaef._util.threads import Pool
 from pytest_uaef.errors import describe_exception
 from pytest_uaef.models import Model
@@ -145,26 +146,32 @@ class DeliveryQueue:
         self._end(job, "; ".join(problems))
 
     def _tried(self, step: Step, job: Job) -> str | None:
-        """What went wrong the last time, if it never worked."""
-        problem = "closed"
-        for attempt in range(self._policy.attempts):
-            if self._closed.wait(attempt and self._policy.retry_delay * 2 ** min(attempt - 1, 10)):
-                break
-            if attempt:
+        """Take a step, and return what went wrong the last time if it never worked."""
+
+        def pause(seconds: float) -> None:
+            if not self._closed.wait(seconds):
                 self.count("retried")
-            try:
-                job.sending = step == "cloudwatch"
-                self._perform(step, job.evaluation)
-            except UnconfirmedError as error:
-                self.count("unpublished", f"{error} It is not sent again")
-                return None
-            except BaseException as error:  # Such as sys.exit in a callback.
-                problem = describe_exception(error)
-            else:
-                return None
-            finally:
-                job.sending = False
-        return problem
+
+        return retry(
+            lambda: "closed" if self._closed.is_set() else self._attempt(step, job),
+            lambda problem: problem is not None and not self._closed.is_set(),
+            first_pause=self._policy.retry_delay,
+            attempts=self._policy.attempts,
+            jitter=0,
+            sleep=pause,
+        )
+
+    def _attempt(self, step: Step, job: Job) -> str | None:
+        try:
+            job.sending = step == "cloudwatch"
+            self._perform(step, job.evaluation)
+        except UnconfirmedError as error:
+            self.count("unpublished", f"{error} It is not sent again")
+        except BaseException as error:  # Such as sys.exit in a callback.
+            return describe_exception(error)
+        finally:
+            job.sending = False
+        return None
 
     def _end(self, job: Job, problem: str) -> None:
         with self._changed:

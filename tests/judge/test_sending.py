@@ -16,7 +16,7 @@ PRICES = {"input_price": 5, "output_price": 50}
 
 def record_pauses(judge, monkeypatch):
     pauses = []
-    monkeypatch.setattr(judge._sender._closed, "wait", pauses.append)
+    monkeypatch.setattr(judge._sender, "_sleep", pauses.append)
     return pauses
 
 

@@ -6,10 +6,11 @@ ID.json         the run as an exported file, or the ledger of a growing experime
 .documents/     documents whose key is not in a folder of `evaluations/`
 """
 
-import random
-import time
 from collections import Counter
+from collections.abc import Callable
+from typing import TypeVar
 
+from pytest_uaef._util.retry import retry
 from pytest_uaef.errors import RunNotFoundError, StoreError
 from pytest_uaef.models import Run, RunHeader
 from pytest_uaef.settings import Settings
@@ -32,6 +33,8 @@ from pytest_uaef.store.listing import Listing
 from pytest_uaef.store.names import free_names
 from pytest_uaef.store.serialize import SerializedRun
 
+T = TypeVar("T")
+
 _TRIES = 60
 
 
@@ -39,8 +42,14 @@ def _is_in_a_folder_of_evaluations(path: str) -> bool:
     return path.startswith("evaluations/") and path.count("/") > 1
 
 
-def _pause(attempt: int) -> None:
-    time.sleep(random.uniform(0, min(0.02 * 2**attempt, 2)))
+def _contended(write: Callable[[], T | None], problem: str) -> T:
+    """Repeat a conditional write, which returns None when another writer won."""
+    result = retry(
+        write, lambda r: r is None, first_pause=0.02, longest_pause=2, attempts=_TRIES, jitter=1
+    )
+    if result is None:
+        raise StoreError(f"{problem}. Try again.")
+    return result
 
 
 class AwsStore(Store):
@@ -120,14 +129,13 @@ class AwsStore(Store):
 
     def _owner(self, name: str, claimant: str) -> bytes:
         key = f".names/{file_name(name)}"
-        for attempt in range(_TRIES):
-            if self._bucket.replace(key, claimant, None):
-                return claimant.encode()
+
+        def claim() -> bytes | None:
+            won = self._bucket.replace(key, claimant, None)
             # It is absent while a rival's claim is still on its way.
-            if (owner := self._bucket.read(key)) is not None:
-                return owner
-            _pause(attempt)
-        raise StoreError(f"{self._bucket}: the name {name!r} cannot be claimed. Try again.")
+            return claimant.encode() if won else self._bucket.read(key)
+
+        return _contended(claim, f"{self._bucket}: the name {name!r} cannot be claimed")
 
     def put(self, run: Run, name: str | None) -> None:
         if row := self._table.get(run.id):
@@ -146,7 +154,8 @@ class AwsStore(Store):
         run_id = appendable_id(run.experiment)
         bucket, experiment = self._files_of(self._table.get(run_id), run_id)
         addition = Addition(experiment, run, key, self.settings)
-        for attempt in range(_TRIES):
+
+        def enter() -> RunHeader | None:
             text, tag = bucket.read_tagged(experiment.key)
             if text is None:
                 ledger = Ledger.start(self._claim(run.experiment, run_id), run)
@@ -156,8 +165,9 @@ class AwsStore(Store):
                 experiment.file_receipt(ledger)
                 self._table.put(row_of(ledger.header, experiment.place), ledger.version)
                 return ledger.header
-            _pause(attempt)
-        raise StoreError(f"{experiment.place} has too many writers at once. Try again.")
+            return None
+
+        return _contended(enter, f"{experiment.place} has too many writers at once")
 
     def _appendable(self, run_id: str) -> RunHeader | None:
         row = self._table.get(run_id)
