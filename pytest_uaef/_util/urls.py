@@ -1,12 +1,10 @@
-"""Web addresses: checking one, keeping its secrets out of messages, and connecting to it."""
+"""Web addresses: checking one, and keeping its secrets out of messages."""
 
 from base64 import b64encode
 from collections.abc import Iterable, Mapping
-from functools import cache
-from typing import Any
 from urllib.parse import SplitResult, unquote, urlsplit
 
-_LOOPBACK = ("localhost", "127.0.0.1", "::1")
+from pytest_uaef.errors import ConfigError
 
 
 def is_web_address(url: object) -> bool:
@@ -15,6 +13,11 @@ def is_web_address(url: object) -> bool:
         return bool(parts.scheme in ("http", "https") and parts.hostname and parts.port != 0)
     except ValueError:  # Its message may repeat a password.
         return False
+
+
+def check_url(url: object, what: str) -> None:
+    if not is_web_address(url):
+        raise ConfigError(f"{what} is not a URL of the form http(s)://host[:port]/path.")
 
 
 def without_login(parts: SplitResult) -> SplitResult:
@@ -49,33 +52,3 @@ def hidden(text: str, secrets: Iterable[str], shortest: int = 7) -> str:
     for word in sorted(words, key=len, reverse=True):
         text = text.replace(word, "***")
     return text
-
-
-def connections_to(parts: SplitResult, **options: Any) -> Any:
-    """A urllib3 pool, through the environment's proxy unless the host is this machine."""
-    import urllib3
-
-    options |= {"ssl_context": _tls()} if parts.scheme == "https" else {}
-    if (proxy := _proxy_for(parts)) is None:
-        return urllib3.PoolManager(**options)
-    headers = login(urlsplit(proxy), "Proxy-Authorization")
-    return urllib3.ProxyManager(shown(proxy), proxy_headers=headers, **options)
-
-
-def _proxy_for(parts: SplitResult) -> str | None:
-    if parts.hostname in _LOOPBACK:
-        return None
-    from urllib.request import getproxies, proxy_bypass
-
-    proxy = getproxies().get(parts.scheme)
-    if not proxy or proxy_bypass(parts.hostname or ""):
-        return None
-    return proxy if "://" in proxy else f"http://{proxy}"
-
-
-@cache
-def _tls() -> Any:
-    """Loading the system's certificates is slow, so all connections share them."""
-    import ssl
-
-    return ssl.create_default_context()

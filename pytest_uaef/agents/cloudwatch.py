@@ -102,8 +102,8 @@ class Logs:
                     yield from filter(None, (_record(group, e) for e in page.get("events", ())))
             except self._client.exceptions.ResourceNotFoundException:
                 if own_first and group == self.own_group:
-                    cure = "Check the runtime, its endpoint and the region."
-                    raise TraceError(f"The log group {group} does not exist. {cure}") from None
+                    hint = "Check the runtime, its endpoint and the region."
+                    raise TraceError(f"The log group {group} does not exist. {hint}") from None
                 missing += 1
             except (BotoCoreError, ClientError) as error:
                 raise TraceError(f"Cannot read the log group {group}: {error}") from None

@@ -8,12 +8,11 @@ from itertools import pairwise
 from typing import Any
 from urllib.parse import urlsplit
 
-from pytest_uaef._util.urls import hidden, secrets_in, shown
+from pytest_uaef._util.urls import check_url, hidden, secrets_in, shown
 from pytest_uaef.agents.base import Ask, Reply, Turn
-from pytest_uaef.agents.exchange import exchange
+from pytest_uaef.agents.exchange import exchange, request
 from pytest_uaef.agents.remote import SESSION_HEADER, RemoteAgent, check_header, request_body
 from pytest_uaef.agents.replies import as_reply
-from pytest_uaef.agents.transport import check_url, request
 from pytest_uaef.errors import ConfigError, suggest
 
 _FIELDS = {"query": "query", "session_id": "session_id", "turn_id": "turn_id", "history": None}
@@ -63,7 +62,8 @@ class HttpAgent(RemoteAgent):
         return {**_FIELDS, **also, **chosen}
 
     def conversation(self, session_id: str) -> nullcontext[Ask]:
-        import_module("urllib3")  # Here, it does not count as the first call's latency.
+        for name in ("urllib.request", "urllib3"):  # Here, it does not count as latency.
+            import_module(name)
         return nullcontext(self._ask)
 
     def without_secrets(self, error: str) -> str:

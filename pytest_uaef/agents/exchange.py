@@ -1,13 +1,15 @@
 """One call to a remote service, held to a deadline and a size limit."""
 
-from collections.abc import Callable, Container, Generator, Iterable
+from collections.abc import Callable, Container, Generator, Iterable, Mapping
 from contextlib import closing
 from dataclasses import dataclass
 from time import perf_counter
 from typing import Any
 
+from pytest_uaef._util.http import HttpClient
 from pytest_uaef._util.retry import retry
 from pytest_uaef._util.threads import DeadlineError, run_with_deadline
+from pytest_uaef._util.urls import hidden
 from pytest_uaef.errors import describe_exception
 from pytest_uaef.models.base import without_addresses
 
@@ -16,6 +18,11 @@ MAX_REPLY_BYTES = 100_000_000
 _READ_BYTES = 1 << 16
 _FIRST_PAUSE = 0.25
 _ATTEMPTS = 8
+_ERROR_SHOWN = 500
+
+# Servers close idle connections, gunicorn after 2 s. A request that crosses the close is lost, and
+# we could not tell it from one that the agent got. So older connections are not used again.
+_http = HttpClient(max_idle=1)
 
 
 class CallError(Exception):
@@ -91,6 +98,26 @@ def _explained(error: Exception) -> tuple[str, int | None]:
     details = from_aws.get("ResponseMetadata", {}) if isinstance(from_aws, dict) else {}
     # An object's address would make equal failures look different.
     return without_addresses(describe_exception(error)), details.get("HTTPStatusCode")
+
+
+def request(
+    url: str, headers: Mapping[str, str], body: bytes | None, seconds: float, secrets: list[str]
+) -> Generator[Any, None, None]:
+    """POST the body, or else GET. Yield the content type, and then the reply's bytes."""
+    with _http.request(url, headers, body, connect=seconds, read=seconds) as response:
+        if not 200 <= response.status < 300:
+            raise CallError(_refusal(response, secrets), response.status)
+        yield response.headers.get("Content-Type", "")
+        yield from chunks_of(response)
+
+
+def _refusal(response: Any, secrets: list[str]) -> str:
+    if target := response.get_redirect_location():
+        target = target.partition("?")[0].rpartition("@")[2]
+        return f"HTTP {response.status}, a redirect to {target}, which is not followed"
+    # Secrets go before the text is cut short, so that no half of one is left.
+    text = hidden(response.read(_READ_BYTES).decode("utf-8", "replace"), secrets)
+    return f"HTTP {response.status} {' '.join(text.split())[:_ERROR_SHOWN]}".strip()
 
 
 def chunks_of(response: Any) -> Iterable[bytes]:

@@ -6,11 +6,10 @@ from itertools import count
 from typing import Any
 from urllib.parse import quote, urlencode
 
-from pytest_uaef._util.urls import basic, shown
+from pytest_uaef._util.urls import basic, check_url, shown
 from pytest_uaef.adapters import AdapterSpec, to_trace
-from pytest_uaef.agents.exchange import exchange
+from pytest_uaef.agents.exchange import exchange, request
 from pytest_uaef.agents.replies import as_reply
-from pytest_uaef.agents.transport import check_url, request
 from pytest_uaef.errors import ConfigError, TraceError
 from pytest_uaef.models import AgentTrace
 

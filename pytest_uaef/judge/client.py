@@ -174,7 +174,7 @@ def _provider(spec: object, settings: Settings) -> Provider:
     if service == "bedrock":
         return Bedrock(model, chosen, settings.aws.region, settings.concurrency)
     if service == "openai":
-        return OpenAiCompatible(model, chosen, settings.concurrency)
+        return OpenAiCompatible(model, chosen)
     given = repr(spec) if isinstance(spec, str) else f"A {type(spec).__name__}"
     raise ConfigError(
         f"{given} is not a judge. Write bedrock:MODEL or openai:MODEL, or give a ScriptedJudge."

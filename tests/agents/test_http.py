@@ -7,8 +7,7 @@ from contextlib import suppress
 import pytest
 
 from pytest_uaef import HttpAgent
-from pytest_uaef._util import urls
-from pytest_uaef.agents import transport
+from pytest_uaef._util import http, urls
 from tests.agents.fakes import SESSION, Server, answers, run, side_by_side, sse
 from tests.builders import exchange
 
@@ -179,7 +178,7 @@ def test_no_credential_reaches_an_error(server, status):
 def test_forty_calls_are_in_flight_at_once_and_their_connections_are_used_again(
     server, monkeypatch
 ):
-    monkeypatch.setattr(transport, "_IDLE_SECONDS", 60)
+    monkeypatch.setattr("pytest_uaef.agents.exchange._http.max_idle", 60)
     together = threading.Barrier(40)
     server.answer = lambda call: (together.wait(20), call.reply(call.json["query"]))
     conversations = [[f"{n}a", f"{n}b"] for n in range(40)]
@@ -188,7 +187,7 @@ def test_forty_calls_are_in_flight_at_once_and_their_connections_are_used_again(
 
 
 def test_a_connection_that_the_server_may_be_closing_is_not_used(server, monkeypatch):
-    monkeypatch.setattr(transport, "_IDLE_SECONDS", 0)
+    monkeypatch.setattr("pytest_uaef.agents.exchange._http.max_idle", 0)
     run(server.url, "a", "b")
     assert len({request["port"] for request in server.requests}) == 2
 
@@ -211,7 +210,7 @@ def test_a_connection_that_the_server_closed_costs_no_call(server):
 
 def test_the_environments_proxy_is_used(server, monkeypatch):
     agent = Server()
-    monkeypatch.setattr(urls, "_LOOPBACK", ())
+    monkeypatch.setattr(http, "_LOOPBACK", ())
     monkeypatch.setenv("no_proxy", "")
     monkeypatch.setenv("http_proxy", server.url.replace("//", "//me:pw@"))
     assert run(f"{agent.url}/chat").final_answer == "Hi"

@@ -189,6 +189,6 @@ def test_another_machine_is_reached_through_the_environments_proxy(openai, judge
         monkeypatch.setenv("no_proxy", "")
         monkeypatch.setenv("http_proxy", proxy.url)
         judge_for(openai).ask(question())
-        monkeypatch.setattr("pytest_uaef._util.urls._LOOPBACK", ())
+        monkeypatch.setattr("pytest_uaef._util.http._LOOPBACK", ())
         judge_for(openai).ask(distinct(1)[0])
     assert (len(openai.calls), len(proxy.calls)) == (1, 1)

@@ -27,7 +27,7 @@ _WAYS_FORWARD = """Choose one:
 
 class Bedrock(HostedModel):
     service = "bedrock"
-    denial_cure = (
+    denial_hint = (
         "Check the model id, the region, and that your credentials are current and allow "
         "bedrock:InvokeModel."
     )

@@ -29,7 +29,7 @@ class HostedModel(Provider):
     """A model's name does not tell what it refuses, so its refusals are read and remembered."""
 
     service: ClassVar[str]
-    denial_cure: ClassVar[str]
+    denial_hint: ClassVar[str]
     # A note for each way to do without something, and the words of a refusal that call for it.
     fallbacks: ClassVar[Mapping[str, str]]
 
@@ -80,10 +80,10 @@ class HostedModel(Provider):
         said = f"The judge {self.identity} answered {status}: {reason.rstrip('. ')}."
         wait = headers.get("retry-after", "")
         if status in (401, 402, 403, 404, 405) or status < 400 or _LASTING.search(reason):
-            return DeniedError(f"{said} {self.denial_cure}")
+            return DeniedError(f"{said} {self.denial_hint}")
         if status in (429, 529) or (status == 503 and wait):
-            cure = "Lower the concurrency, or raise llm_judge.deadline."
-            return ThrottledError(f"{said} {cure}", float(wait) if wait.isdecimal() else 0)
+            hint = "Lower the concurrency, or raise llm_judge.deadline."
+            return ThrottledError(f"{said} {hint}", float(wait) if wait.isdecimal() else 0)
         if status == 413 or _TOO_LONG.search(reason):
             return JudgeError(f"{said} {TOO_LONG}")
         if status in (408, 424) or status >= 500:

@@ -2,12 +2,12 @@
 
 import json
 from collections.abc import Mapping
-from functools import cached_property
 from typing import Any, ClassVar, NamedTuple
 from urllib.parse import unquote, urlsplit
 
+from pytest_uaef._util.http import HttpClient, new_pool
 from pytest_uaef._util.prices import Listing
-from pytest_uaef._util.urls import connections_to, hidden, login, without_login
+from pytest_uaef._util.urls import hidden, login, without_login
 from pytest_uaef.judge.errors import DeniedError, JudgeError, UnavailableError
 from pytest_uaef.judge.providers.base import Reply, Request
 from pytest_uaef.judge.providers.hosted import NO_TEMPERATURE, TOO_LONG, HostedModel
@@ -28,7 +28,7 @@ class _Answer(NamedTuple):
 
 class OpenAiCompatible(HostedModel):
     service = "openai"
-    denial_cure = (
+    denial_hint = (
         "Check the model's name, UAEF_LLM_API_KEY and UAEF_LLM_BASE_URL, which usually ends in "
         "/v1. Redirects are not followed."
     )
@@ -38,9 +38,9 @@ class OpenAiCompatible(HostedModel):
         NO_SCHEMA: "response_format|json_schema|structured output",
     }
 
-    def __init__(self, model: str, settings: JudgeSettings, cap: int) -> None:
+    def __init__(self, model: str, settings: JudgeSettings) -> None:
         super().__init__(model, settings)
-        self._cap = cap
+        self._http = HttpClient()
         self._given = given = urlsplit(settings.base_url or "")
         origin = f"{given.scheme}://{without_login(given).netloc}"
         path = given.path.rstrip("/").removesuffix("/chat/completions")
@@ -50,27 +50,13 @@ class OpenAiCompatible(HostedModel):
         # Some servers ignore the model's name, so only the address tells two models apart.
         self.cache_scope = f"{self.cache_scope} {self._address}"
 
-    @cached_property
-    def _pool(self) -> Any:
-        import urllib3
-
-        key = self.settings.api_key
-        who = {"Authorization": f"Bearer {key}"} if key else login(self._given)
-        return connections_to(
-            self._given,
-            headers={"Content-Type": "application/json", **who},
-            maxsize=self._cap,
-            timeout=urllib3.Timeout(connect=self.connect_timeout, read=self.read_timeout),
-            retries=False,
-        )
-
     def check(self) -> None:
         if not self.settings.base_url:
             raise DeniedError(
                 f"The judge {self.identity} has no server. Set UAEF_LLM_BASE_URL, such as "
                 "http://localhost:11434/v1, and UAEF_LLM_API_KEY if the server wants a key."
             )
-        _ = self._pool  # Made here, before threads can race to.
+        new_pool(self._given)  # Loads urllib3 and the certificates before threads race to.
 
     def _listings(self) -> tuple[Listing, ...]:
         return Listing(self.model, provider_api_url=self._address), Listing(self.model, "openai")
@@ -95,19 +81,22 @@ class OpenAiCompatible(HostedModel):
         from urllib3.exceptions import HTTPError
 
         url = f"{route}/chat/completions?{self._given.query}".removesuffix("?")
+        key = self.settings.api_key
+        headers = {"Authorization": f"Bearer {key}"} if key else login(self._given)
+        headers["Content-Type"] = "application/json"
         try:
-            response = self._pool.request(
-                "POST", url, body=body, redirect=False, preload_content=False
-            )
-            data = response.read(LONGEST_REPLY)
+            with self._http.request(
+                url, headers, body, self.connect_timeout, self.read_timeout
+            ) as response:
+                if len(data := response.read(LONGEST_REPLY)) == LONGEST_REPLY:
+                    raise JudgeError(
+                        f"The judge at {self._address} sent over {LONGEST_REPLY:,} bytes."
+                    )
         except HTTPError as error:
             raise UnavailableError(
                 f"The judge at {self._address} is out of reach: {self._scrubbed(str(error))}. "
                 "Check that it is running."
             ) from None
-        if len(data) == LONGEST_REPLY:
-            response.close()
-            raise JudgeError(f"The judge at {self._address} sent over {LONGEST_REPLY:,} bytes.")
         return _Answer(response.status, data, response.headers)
 
     def _body(self, request: Request, fallbacks: set[str]) -> dict[str, Any]:
