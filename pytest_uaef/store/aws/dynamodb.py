@@ -1,12 +1,13 @@
 """The DynamoDB table: one row for each run, with UAEF's columns and a few of our own."""
 
 from collections.abc import Iterator
+from contextlib import AbstractContextManager
 from datetime import UTC, datetime
 from decimal import Decimal
-from functools import cached_property
 from typing import Any
 
 from pytest_uaef._util import aws
+from pytest_uaef._util.caching import cached_property
 from pytest_uaef.models import RunHeader, to_json
 from pytest_uaef.store.bucket import setup_hints
 from pytest_uaef.store.format import migrate, parse, plain_header, validate_stored
@@ -66,20 +67,23 @@ class Table:
         with aws.translate_errors("DynamoDB", {}):
             return aws.shared_client("dynamodb", self._region)
 
-    def _call(self, operation: str, **arguments: Any) -> Any:
-        """None if its condition does not hold."""
-        from boto3.dynamodb.types import TypeSerializer
-
-        for name in arguments.keys() & {"Key", "Item", "ExpressionAttributeValues"}:
-            arguments[name] = TypeSerializer().serialize(arguments[name])["M"]
+    def _explained(self) -> AbstractContextManager[None]:
         region = self._dynamodb.meta.region_name
         missing, forbidden = setup_hints("UAEF_DYNAMODB_TABLE", region)
-        cures = {
+        hints = {
             "ResourceNotFound": missing,
             "AccessDenied": forbidden,
             "Validation": f"Its only key must be the string {KEY}.",
         }
-        with aws.translate_errors(f"The DynamoDB table {self._name} in {region}", cures):
+        return aws.translate_errors(f"The DynamoDB table {self._name} in {region}", hints)
+
+    def _call(self, operation: str, **arguments: Any) -> Any:
+        """Send a request, and return None if its condition does not hold."""
+        from boto3.dynamodb.types import TypeSerializer
+
+        for name in arguments.keys() & {"Key", "Item", "ExpressionAttributeValues"}:
+            arguments[name] = TypeSerializer().serialize(arguments[name])["M"]
+        with self._explained():
             method = getattr(self._dynamodb, operation)
             failed = "ConditionalCheckFailedException"
             return aws.call(method, failed, TableName=self._name, **arguments)
@@ -90,13 +94,10 @@ class Table:
 
     def rows(self) -> Iterator[Row]:
         """The rows of runs. Other programs may keep rows of their own in the table."""
-        start: dict[str, Any] = {}
-        while True:
-            page = self._call("scan", ConsistentRead=True, **start)
-            yield from map(_plain, filter(_is_a_run, page["Items"]))
-            if "LastEvaluatedKey" not in page:
-                return
-            start = {"ExclusiveStartKey": page["LastEvaluatedKey"]}
+        pages = self._dynamodb.get_paginator("scan")
+        with self._explained():
+            for page in pages.paginate(TableName=self._name, ConsistentRead=True):
+                yield from map(_plain, filter(_is_a_run, page["Items"]))
 
     def put(self, row: Row, version: int = 0) -> None:
         """Write the row, unless it is there in this version or a later one."""

@@ -1,12 +1,13 @@
-"""An S3 bucket as a shelf. Every call names the bucket's owner, since bucket names are global."""
+"""An S3 bucket as a blob store. Every call names its owner, since bucket names are global."""
 
 from collections.abc import Iterable, Iterator
 from contextlib import AbstractContextManager, contextmanager
-from functools import cached_property, lru_cache
+from functools import lru_cache
 from tempfile import SpooledTemporaryFile, gettempdir
 from typing import IO, Any
 
 from pytest_uaef._util import aws
+from pytest_uaef._util.caching import cached_property
 from pytest_uaef._util.files import file_errors
 from pytest_uaef.store.bucket import setup_hints
 
@@ -55,13 +56,16 @@ class Bucket:
     def _explained(self) -> AbstractContextManager[None]:
         missing, forbidden = setup_hints("UAEF_S3_BUCKET", self._s3.meta.region_name)
         forbidden += f" The bucket must belong to the account {self._owner}."
-        cures = {"NoSuchBucket": missing, "AccessDenied": forbidden}
-        return aws.translate_errors(f"The bucket {self.name}", cures)
+        hints = {"NoSuchBucket": missing, "AccessDenied": forbidden}
+        return aws.translate_errors(f"The bucket {self.name}", hints)
+
+    @property
+    def _pinned(self) -> dict[str, str]:
+        return {"Bucket": self.name, "ExpectedBucketOwner": self._owner}
 
     def _call(self, operation: str, *expected: str, **arguments: Any) -> Any:
-        pinned = {"Bucket": self.name, "ExpectedBucketOwner": self._owner}
         with self._explained():
-            return aws.call(getattr(self._s3, operation), *expected, **pinned, **arguments)
+            return aws.call(getattr(self._s3, operation), *expected, **self._pinned, **arguments)
 
     def check(self) -> None:
         self._call("list_objects_v2", Prefix=self._prefix, MaxKeys=1)
@@ -90,13 +94,10 @@ class Bucket:
         return self._call("put_object", *_LOST_A_RACE, **arguments) is not None
 
     def keys(self, folder: str) -> Iterator[str]:
-        arguments = {"Prefix": self._prefix + folder}
-        while True:
-            page = self._call("list_objects_v2", **arguments)
-            yield from (each["Key"].removeprefix(self._prefix) for each in page.get("Contents", ()))
-            if not page["IsTruncated"]:
-                return
-            arguments["ContinuationToken"] = page["NextContinuationToken"]
+        pages = self._s3.get_paginator("list_objects_v2")
+        with self._explained():
+            for page in pages.paginate(Prefix=self._prefix + folder, **self._pinned):
+                yield from (e["Key"].removeprefix(self._prefix) for e in page.get("Contents", ()))
 
     def delete(self, key: str) -> None:
         self._call("delete_object", Key=self._prefix + key)
