@@ -89,25 +89,25 @@ def _kept_client(
 
 
 @contextmanager
-def translate_errors(place: str, cures: Mapping[str, str]) -> Iterator[None]:
-    """Turn AWS's errors into a `StoreError`. `cures` are found by the start of the error's code."""
+def translate_errors(place: str, hints: Mapping[str, str]) -> Iterator[None]:
+    """Turn AWS's errors into a `StoreError`. `hints` are found by the start of the error's code."""
     from botocore import exceptions
 
     try:
         yield
     except exceptions.ClientError as error:
         code = error_code(error)
-        known = dict.fromkeys(_REFUSED_CREDENTIALS, _LOG_IN) | dict(cures)
-        cure = next((cure for start, cure in known.items() if re.match(start, code)), "")
+        known = dict.fromkeys(_REFUSED_CREDENTIALS, _LOG_IN) | dict(hints)
+        hint = next((hint for start, hint in known.items() if re.match(start, code)), "")
         said = error.response.get("Error", {}).get("Message", "").rstrip(".")
-        raise StoreError(f"{place}: {code} ({said}). {cure}".rstrip()) from None
+        raise StoreError(f"{place}: {code} ({said}). {hint}".rstrip()) from None
     except (exceptions.ConnectionError, exceptions.HTTPClientError) as error:
         raise StoreError(f"{place}: {error}. Check the network and the region.") from None
     except (exceptions.ParamValidationError, exceptions.InvalidRegionError) as error:
-        raise StoreError(f"{place}: {' '.join(str(error).split())} Mend the setting.") from None
+        raise StoreError(f"{place}: {' '.join(str(error).split())} Fix the setting.") from None
     except exceptions.BotoCoreError as error:
-        cure = _LOG_IN if re.search("Credential|Profile|SSO|Token", type(error).__name__) else ""
-        raise StoreError(f"{place}: {str(error).rstrip('.')}. {cure}".rstrip()) from None
+        hint = _LOG_IN if re.search("Credential|Profile|SSO|Token", type(error).__name__) else ""
+        raise StoreError(f"{place}: {str(error).rstrip('.')}. {hint}".rstrip()) from None
 
 
 def error_code(error: Any) -> str:

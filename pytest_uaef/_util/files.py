@@ -2,23 +2,23 @@
 
 import os
 from collections.abc import Iterable, Iterator
-from contextlib import closing, contextmanager
+from contextlib import contextmanager
 from pathlib import Path
 from uuid import uuid4
 
 from pytest_uaef.errors import StoreError, UaefError
 
 
-def read_text(path: Path, error: type[UaefError], cure: str = "Check the path.") -> str:
-    """A file of the user's. `cure` is for one that cannot be opened."""
+def read_text(path: Path, error: type[UaefError], hint: str = "Check the path.") -> str:
+    """A file of the user's. `hint` is for one that cannot be opened."""
     try:
         return path.read_text(encoding="utf-8-sig")
-    except UnicodeDecodeError as fault:
-        line = fault.object.count(b"\n", 0, fault.start) + 1
+    except UnicodeDecodeError as cause:
+        line = cause.object.count(b"\n", 0, cause.start) + 1
         how = ' ("CSV UTF-8" in Excel)' if path.suffix.lower() == ".csv" else ""
         raise error(f"{path}, line {line}: not UTF-8 text. Save it as UTF-8{how}.") from None
-    except OSError as fault:
-        raise error(f"{path}: cannot be read ({fault.strerror}). {cure}") from None
+    except OSError as cause:
+        raise error(f"{path}: cannot be read ({cause.strerror}). {hint}") from None
 
 
 @contextmanager
@@ -54,16 +54,16 @@ def keep_out_of_git(folder: Path) -> None:
 
 
 @contextmanager
-def locked(path: Path, wait: float = 120, cure: str = "Try again.") -> Iterator[None]:
-    """SQLite's lock holds across threads and processes on every system, and a kill releases it."""
-    import sqlite3
+def locked(path: Path, wait: float = 120, hint: str = "Try again.") -> Iterator[None]:
+    """Exclude other threads and processes. A kill releases it, and a forked child has no share."""
+    from filelock import FileLock, Timeout
 
     with file_errors(path.parent):
         keep_out_of_git(path.parent)
-    try:
-        with closing(sqlite3.connect(path, timeout=wait)) as database:
-            database.execute("PRAGMA journal_mode = OFF")
-            database.execute("BEGIN EXCLUSIVE")
-            yield
-    except sqlite3.Error as error:
-        raise StoreError(f"{path}: the lock cannot be taken ({error}). {cure}") from None
+        try:
+            # A soft lock would outlive a kill.
+            held = FileLock(path, fallback_to_soft=False).acquire(wait, poll_interval=0.005)
+        except Timeout:
+            raise StoreError(f"{path}: the lock is taken. {hint}") from None
+    with held:
+        yield

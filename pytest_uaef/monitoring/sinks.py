@@ -3,7 +3,6 @@
 import threading
 import time
 from collections.abc import Callable
-from contextlib import nullcontext
 from typing import Any, NamedTuple, TypeVar
 
 from pytest_uaef._util.async_bridge import run_sync
@@ -21,7 +20,6 @@ from pytest_uaef.monitoring.cloudwatch import (
 )
 from pytest_uaef.monitoring.delivery import Step
 from pytest_uaef.monitoring.evaluation import Evaluation, independent_copy
-from pytest_uaef.monitoring.forks import storing
 from pytest_uaef.monitoring.scoring import StagedScorer
 from pytest_uaef.session.setup import JudgeSpec
 from pytest_uaef.store.redaction import RunRedactor
@@ -81,8 +79,7 @@ class Sinks:
                 raise UaefError("; ".join(evaluation.result.errors))
         elif step == "store":
             archive, plain = self._archive(), evaluation.redacted(RunRedactor(scorer.settings))[0]
-            with nullcontext() if scorer.settings.store == "aws" else storing:
-                archive.keep([plain])
+            archive.keep([plain])
         elif step == "cloudwatch":
             if evaluation.time < time.time() - OLDEST:
                 raise UnconfirmedError("CloudWatch takes nothing that is over two weeks old.")

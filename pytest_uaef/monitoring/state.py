@@ -62,8 +62,8 @@ class Checkpoint:
         self._saved: str | None = None
 
     def load(self) -> State:
-        cure = "Restore it, or delete it to read the source again from the start."
-        state = self._store.read_model(self._key, State, cure)
+        hint = "Restore it, or delete it to read the source again from the start."
+        state = self._store.read_model(self._key, State, hint)
         self._saved = _text(state) if state else None
         return state or State()
 

@@ -26,6 +26,9 @@ _SAMPLE = {
 
 def warm_up(scorer: StagedScorer) -> None:
     """Run a sample through the readers, the built-in metrics and redaction, but no user's code."""
+    # A child that is forked while a thread imports a module would hang on that module's lock.
+    for name in ("filelock", "tenacity"):
+        import_module(name)
     trace = to_trace(_SAMPLE, "generic")
     truth = GroundTruth.model_validate(
         {"expected_output": "1500", "expected_tool_calls": ["count"]}

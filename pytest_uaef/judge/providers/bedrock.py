@@ -2,10 +2,10 @@
 
 import json
 import os
-from functools import cached_property
 from typing import Any, ClassVar
 
 from pytest_uaef._util import aws
+from pytest_uaef._util.caching import cached_property
 from pytest_uaef._util.prices import Listing
 from pytest_uaef.errors import describe_exception
 from pytest_uaef.judge.errors import DeniedError, JudgeError, UnavailableError
