@@ -104,6 +104,7 @@ def _is_whole(item: Any) -> bool:
     return strands.is_result(item) or (is_envelope(item) and not is_message(item))
 
 
+RECORDS = Format("a list of records", lambda d: _is_series(d) and not _is_updates(d), _read_series)
 _FORMATS = [
     Format("text", lambda data: type(data) is str, lambda t, text: t.add(Entry("assistant", text))),
     Format("a body", lambda data: type(data) is bytes, lambda t, b: read_into(t, read_body(b))),
@@ -117,7 +118,7 @@ _FORMATS = [
     Format("a Pydantic AI stream", _is_event_list, lambda t, d: read_into(t, d[-1]["result"])),
     Format("a record", is_envelope, lambda t, data: read_envelope(t, data, read_into, _knows)),
     Format("a text stream", streams.is_text_stream, streams.read_text_stream),
-    Format("a list of records", lambda d: _is_series(d) and not _is_updates(d), _read_series),
+    RECORDS,
     Format("a LangGraph stream", langgraph.is_stream, langgraph.read_stream),
 ]
 

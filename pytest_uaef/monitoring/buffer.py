@@ -1,6 +1,6 @@
 """Deciding when a conversation that arrives in parts is ready, and handing it over once."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -9,8 +9,9 @@ from pydantic import Field
 from pytest_uaef.adapters import AdapterSpec, to_trace
 from pytest_uaef.adapters.bodies import as_one
 from pytest_uaef.errors import TraceError, UaefError, describe_exception
-from pytest_uaef.models import AgentTrace, Model, Usage, digest
+from pytest_uaef.models import AgentTrace, Message, Model, Usage, digest, to_plain
 from pytest_uaef.models.trace import total_of
+from pytest_uaef.privacy import Redactor, safe_id
 
 # A conversation that never pauses is scored in stretches of about this many seconds.
 LONGEST_STRETCH = 3600
@@ -52,11 +53,14 @@ class Arrival(NamedTuple):
 
 
 class Progress(Model):
-    """`done` has the time when a unit was last met, and `open` its size and its last growth."""
+    """`done` has the time when a unit was last met, and `open` its size and its last growth.
+
+    `histories` maps the digest of each redacted conversation to that of its scope and its roles.
+    """
 
     done: dict[str, float] = Field(default_factory=dict)
     open: dict[str, tuple[int, float]] = Field(default_factory=dict)
-    histories: dict[str, None] = Field(default_factory=dict)
+    histories: dict[str, str | None] = Field(default_factory=dict)
 
 
 class Timeouts(NamedTuple):
@@ -73,12 +77,26 @@ class ConversationBuffer:
     """
 
     def __init__(
-        self, progress: Progress, timeouts: Timeouts, adapter: AdapterSpec, now: float
+        self,
+        progress: Progress,
+        timeouts: Timeouts,
+        adapter: AdapterSpec,
+        now: float,
+        pii_patterns: Mapping[str, str] | None = None,
     ) -> None:
         self.timeouts, self.adapter, self.now = timeouts, adapter, now
         self.waiting = 0
         self._progress = progress
+        self._patterns = pii_patterns
         self._held: set[str] = set()
+        self._outlines = set(progress.histories.values())
+
+    def redacted(self, value: Any) -> Any:
+        """Redact even with `keep_pii`, so that changing that setting changes no digest."""
+        return Redactor(self._patterns).redact(to_plain(value))
+
+    def safe_id(self, text: str) -> str:
+        return safe_id(text, self._patterns)
 
     def is_done(self, unit_id: str) -> bool:
         if done := unit_id in self._progress.done:
@@ -89,6 +107,10 @@ class ConversationBuffer:
         for unit_id in unit_ids:
             self._progress.done[unit_id] = self.now
             self._progress.open.pop(unit_id, None)
+
+    def forget(self, unit_id: str) -> bool:
+        """Drop a unit's id, and tell whether it was done."""
+        return self._progress.done.pop(unit_id, None) is not None
 
     def hold(self, units: Iterable[Unit]) -> None:
         self._held.update(unit.id for unit in units)
@@ -112,7 +134,7 @@ class ConversationBuffer:
         progress, oldest = self._progress, self.now - self.timeouts.late
         progress.done = {key: met for key, met in progress.done.items() if met >= oldest}
         progress.open = {key: state for key, state in progress.open.items() if key in self._held}
-        progress.histories = dict.fromkeys(list(progress.histories)[-_REMEMBERED_HISTORIES:])
+        progress.histories = dict(list(progress.histories.items())[-_REMEMBERED_HISTORIES:])
 
     def _quiet(self, units: list[Unit]) -> float:
         return self.now - max(map(self._last_growth, units))
@@ -156,12 +178,27 @@ class ConversationBuffer:
         return to_trace(as_one([part for unit in units for part in unit.parts]), self.adapter)
 
     def _without_known_turns(self, trace: AgentTrace, scope: str) -> AgentTrace:
-        turns, known, history = trace.turns, 0, scope
+        turns, histories, stored_scope = trace.turns, self._progress.histories, self.safe_id(scope)
+        said: list[Message] = []
+        known, unredacted, outline = 0, scope, ""
+
+        def history() -> str:
+            # Tool calls and metadata may hold the label that gives a value in the text away.
+            texts = self.redacted([[m.content for m in said], said, trace.metadata])[0]
+            return digest([outline, texts], length=12)
+
         for count, turn in enumerate(turns, start=1):
-            history = digest([history, [(m.role, m.content) for m in turn.messages]], length=12)
-            if history in self._progress.histories and count < len(turns):
+            said += turn.messages
+            # Redacting is slow, so only a history whose outline is known is looked up.
+            outline = digest([stored_scope, [m.role for m in said]], length=12)
+            # An older state may hold this digest. It is never stored.
+            unredacted = digest([unredacted, [(m.role, m.content) for m in turn.messages]], 12)
+            if count < len(turns) and (
+                unredacted in histories or (outline in self._outlines and history() in histories)
+            ):
                 known = count
-        self._progress.histories[history] = None
+        histories[history()] = outline
+        self._outlines.add(outline)
         return _only(turns[known:], trace) if known else trace
 
 

@@ -123,7 +123,10 @@ class Monitor:
 
     def _pass(self, horizon: float, alerts: Alerts, now: float) -> None:
         plan, counts = self._plan, self._outcome.counts
-        buffer = ConversationBuffer(self._state.progress, plan.timeouts, plan.adapter, horizon)
+        patterns = self._scorer.settings.pii_patterns
+        buffer = ConversationBuffer(
+            self._state.progress, plan.timeouts, plan.adapter, horizon, patterns
+        )
         batch: list[tuple[Arrival, AgentTrace]] = []
         for arrival in self._source.arrivals(self._state, buffer):
             if arrival.trace is None:

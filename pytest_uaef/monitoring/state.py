@@ -31,6 +31,11 @@ class FileCursor(Model):
     units: list[str] = Field(default_factory=list)
     gone_since: float | None = None
 
+    @property
+    def is_unredacted(self) -> bool:
+        """Tell whether it is from an older state, whose shorter digests are of the raw bytes."""
+        return len(self.head) == 12
+
 
 class LogCursor(Model):
     """Log records have been read `until` a time. Those from `start` on are read again."""

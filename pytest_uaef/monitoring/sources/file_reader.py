@@ -1,25 +1,29 @@
 """What is new in one trace file, since the monitor last read it."""
 
 import json
-import re
 from collections import Counter
-from contextlib import suppress
 from dataclasses import dataclass, field
 from hashlib import sha256
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from pytest_uaef.adapters import formats, resolve_adapter
 from pytest_uaef.adapters.bodies import MAX_BYTES, as_one, documents, to_text
 from pytest_uaef.adapters.files import opened_file
-from pytest_uaef.adapters.registry import added_adapter_for, is_custom, translate_errors
 from pytest_uaef.errors import TraceError
 from pytest_uaef.models import digest
 from pytest_uaef.monitoring.buffer import ConversationBuffer, Unit
+from pytest_uaef.monitoring.sources.fingerprints import (
+    fingerprint,
+    fingerprint_line,
+    has_own_adapter,
+    is_export,
+    is_record,
+)
 from pytest_uaef.monitoring.spans import Requests, split_export
 from pytest_uaef.monitoring.state import FileCursor
 
-_TAIL = 256
+# A log is known by its first line, and by the last few that were read.
+_TAIL_LINES, _TAIL_BYTES = 8, 2**20
 
 
 class File(NamedTuple):
@@ -45,7 +49,8 @@ class Reading:
     end: tuple[int, int] = (0, 0)
 
 
-def _hash(content: bytes) -> str:
+def _old_hash(content: bytes) -> str:
+    """Hash as an older state did, to compare with it. The result is never stored."""
     return sha256(content).hexdigest()[:12]
 
 
@@ -74,7 +79,7 @@ class Reader:
                 first = f.readline(MAX_BYTES + 1)
                 is_utf8 = json.detect_encoding(first).startswith("utf-8")
                 if file.has_lines and is_utf8 and first.strip() not in (b"{", b"["):
-                    self._read_lines(f, _hash(first.strip()))
+                    self._read_lines(f, first.strip())
                 else:
                     self._read_whole(first + f.read(max(MAX_BYTES + 1 - len(first), 0)))
         except TraceError as error:
@@ -88,19 +93,30 @@ class Reader:
         self._reading.cursor, self._scored = cursor, set(cursor.units)
         return cursor
 
-    def _read_lines(self, stream: Any, head: str) -> None:
-        def tail(length: int) -> str:
-            stream.seek(max(length - _TAIL, 0))
-            return _hash(stream.read(min(length, _TAIL)))
+    def _read_lines(self, stream: Any, first: bytes) -> None:
+        def before(length: int) -> bytes:
+            stream.seek(max(length - _TAIL_BYTES, 0))
+            return bytes(stream.read(min(length, _TAIL_BYTES)))
 
+        def tail(content: bytes) -> str:
+            last = content.rstrip().rsplit(b"\n", _TAIL_LINES)[-_TAIL_LINES:]
+            return digest([len(content), [fingerprint_line(line, self._buffer) for line in last]])
+
+        def goes_on(cursor: FileCursor) -> bool:
+            content = before(cursor.length)
+            return cursor.tail == (
+                _old_hash(content[-256:]) if cursor.is_unredacted else tail(content)
+            )
+
+        heads = head, _ = fingerprint_line(first, self._buffer), _old_hash(first)
         own = self._known.get(self._file.name)
-        same = (c for c in (own, self._moved.get(head)) if c and c.head == head)
-        found = next((cursor for cursor in same if tail(cursor.length) == cursor.tail), None)
+        same = (c for c in (own, *map(self._moved.get, heads)) if c and c.head in heads)
+        found = next(filter(goes_on, same), None)
         start = found or self._fresh
         stream.seek(offset := start.offset)
         lines = stream.readlines(MAX_BYTES)
         length = stream.tell()
-        self._adopt(found, head=head, length=length, tail=tail(length))
+        self._adopt(found, head=head, length=length, tail=tail(before(length)))
         if own and own is not found and own.tail:
             self._known[own.key] = own  # Its content may turn up under another name.
         self._reading.by_line = True
@@ -119,29 +135,40 @@ class Reader:
             self._take(unit, place, as_one(documents(to_text(line))), at)
         except TraceError as error:
             self._reading.cut_short = not line.endswith(b"\n")
-            self._add(unit, place, at=at, problem=re.sub("^Line 1, c", "C", str(error)))
+            problem = str(error)
+            if isinstance(cause := error.__context__, json.JSONDecodeError):
+                problem = (
+                    f"Column {cause.colno} is not valid JSON ({cause.msg}). Check that it is whole."
+                )
+            self._add(unit, place, at=at, problem=problem)
 
     def _read_whole(self, content: bytes) -> None:
-        head = _hash(content)
-        own = self._known.get(self._file.name)
-        cursor = own if own and own.head else self._moved.pop(head, None)
-        key = self._adopt(cursor, head=head).key
         found = documents(to_text(content))
         data = as_one(found) if found else []
         if has_own_adapter(found[0] if found else None, self._buffer):
             parts = found
         else:
             parts = data if type(data) is list and all(map(is_record, data)) else [data]
+        marks = [fingerprint(part, self._buffer) for part in parts]
+        head, cursor = digest([len(content), marks]), self._known.get(self._file.name)
+        if not (cursor and cursor.head):
+            cursor = self._moved.pop(head, None) or self._moved.pop(_old_hash(content), None)
+        key = self._adopt(cursor, head=head).key
         repeats: Counter[str] = Counter()
-        for part in parts:
+
+        def unit_id(mark: str) -> str:
             # Not its position, which would change if the file dropped its oldest record.
-            repeats[mark := digest(part)] += 1
-            self._take(digest([key, mark, repeats[mark]], length=12), self._file.place, part)
+            repeats[mark] += 1
+            return digest([key, mark, repeats[mark]], length=12)
+
+        for part, mark in zip(parts, marks, strict=True):
+            unit, in_older_state = unit_id(mark), unit_id(digest(part))
+            if self._buffer.forget(in_older_state) or in_older_state in self._scored:
+                self._buffer.dismiss([unit])
+            self._take(unit, self._file.place, part)
 
     def _take(self, unit: str, place: str, data: Any, at: tuple[int, int] = (0, 0)) -> None:
-        with translate_errors(data):
-            is_export = not has_own_adapter(data, self._buffer) and formats.is_export(data)
-        if not is_export:
+        if not is_export(data, self._buffer):
             self._add(unit, place, at=at, parts=[data])
             return
         for request, record in split_export(data, unit):
@@ -153,19 +180,3 @@ class Reader:
         self._reading.marks.append((unit, *at))
         if not (unit in self._scored or self._buffer.is_done(unit)):
             self._units.append(Unit(unit, place, self._file.time, **content))
-
-
-def has_own_adapter(data: Any, buffer: ConversationBuffer) -> bool:
-    return is_custom(resolve_adapter(buffer.adapter) or added_adapter_for(data))
-
-
-def is_record(data: Any) -> bool:
-    """Whether it is a run or a turn in itself, and not a piece of a stream."""
-    return format_name([data]) == "a list of records"
-
-
-def format_name(data: Any) -> str | None:
-    with suppress(TraceError), translate_errors(data):
-        found = formats.format_of(data)
-        return found.name if found else None
-    return None

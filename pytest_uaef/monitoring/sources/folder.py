@@ -12,14 +12,8 @@ from pytest_uaef.adapters.bodies import as_one
 from pytest_uaef.errors import TraceError
 from pytest_uaef.models import digest
 from pytest_uaef.monitoring.buffer import Arrival, ConversationBuffer, Group, Unit
-from pytest_uaef.monitoring.sources.file_reader import (
-    File,
-    Reader,
-    Reading,
-    format_name,
-    has_own_adapter,
-    is_record,
-)
+from pytest_uaef.monitoring.sources.file_reader import File, Reader, Reading
+from pytest_uaef.monitoring.sources.fingerprints import format_of, has_own_adapter, is_record
 from pytest_uaef.monitoring.spans import Requests
 from pytest_uaef.monitoring.state import State
 
@@ -47,7 +41,7 @@ class FolderSource:
         moved = {old.head: old for name, old in loose.items() if old.tail or name not in stamps}
         requests, readings = Requests(buffer), []
         for file in files:
-            if file.name not in known or file.name in loose:
+            if file.name not in known or file.name in loose or known[file.name].is_unredacted:
                 reading, units = Reader(file, known, moved, buffer, requests).read()
                 readings.append(reading)
                 yield from buffer.offer(_groups(units, reading, buffer))
@@ -91,7 +85,7 @@ def _groups(units: list[Unit], reading: Reading, buffer: ConversationBuffer) -> 
             plain.append(unit)
     records = {id(unit.parts[0]): unit for unit in plain if is_record(unit.parts[0])}
     if 2 * len(records) < len(plain):
-        is_known = format_name(as_one([unit.parts[0] for unit in plain])) is not None
+        is_known = format_of(as_one([unit.parts[0] for unit in plain])) is not None
         if is_known or (reading.by_line and not records):
             yield Group(plain, may_be_incomplete=True, scope=scope)
             return
