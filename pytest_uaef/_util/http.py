@@ -67,17 +67,24 @@ class HttpClient:
 
 def new_pool(parts: SplitResult) -> Any:
     """Make a urllib3 pool, through the environment's proxy unless the host is this machine."""
-    from urllib.request import getproxies, proxy_bypass
-
     import urllib3
 
     options = {"ssl_context": _tls()} if parts.scheme == "https" else {}
-    proxy = None if parts.hostname in _LOOPBACK else getproxies().get(parts.scheme)
-    if not proxy or proxy_bypass(parts.hostname or ""):
+    if (proxy := _proxy_for(parts)) is None:
         return urllib3.PoolManager(**options)
-    proxy = proxy if "://" in proxy else f"http://{proxy}"
     headers = login(urlsplit(proxy), "Proxy-Authorization")
     return urllib3.ProxyManager(shown(proxy), proxy_headers=headers, **options)
+
+
+def _proxy_for(parts: SplitResult) -> str | None:
+    if parts.hostname in _LOOPBACK:
+        return None
+    from urllib.request import getproxies, proxy_bypass
+
+    proxy = getproxies().get(parts.scheme)
+    if not proxy or proxy_bypass(parts.hostname or ""):
+        return None
+    return proxy if "://" in proxy else f"http://{proxy}"
 
 
 @cache

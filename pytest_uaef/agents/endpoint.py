@@ -62,8 +62,7 @@ class HttpAgent(RemoteAgent):
         return {**_FIELDS, **also, **chosen}
 
     def conversation(self, session_id: str) -> nullcontext[Ask]:
-        for name in ("urllib.request", "urllib3"):  # Here, it does not count as latency.
-            import_module(name)
+        import_module("urllib3")  # Here, it does not count as the first call's latency.
         return nullcontext(self._ask)
 
     def without_secrets(self, error: str) -> str:

@@ -1,10 +1,14 @@
-"""Doing at construction what would otherwise slow the first evaluation."""
+"""Doing at construction what would otherwise slow the first evaluation.
+
+Importing a module and building a pydantic model also take a lock, on which a child would hang if it
+was forked meanwhile. So neither is left to the background threads.
+"""
 
 from importlib import import_module
 
 from pytest_uaef.adapters import to_trace
 from pytest_uaef.metrics import Metric
-from pytest_uaef.models import GroundTruth
+from pytest_uaef.models import GroundTruth, Model
 from pytest_uaef.monitoring.evaluation import Evaluation, independent_copy
 from pytest_uaef.monitoring.scoring import StagedScorer
 from pytest_uaef.scoring.inputs import ScoringInput
@@ -26,7 +30,6 @@ _SAMPLE = {
 
 def warm_up(scorer: StagedScorer) -> None:
     """Run a sample through the readers, the built-in metrics and redaction, but no user's code."""
-    # A child that is forked while a thread imports a module would hang on that module's lock.
     for name in ("filelock", "tenacity"):
         import_module(name)
     trace = to_trace(_SAMPLE, "generic")
@@ -40,6 +43,13 @@ def warm_up(scorer: StagedScorer) -> None:
             import_module(f"pytest_uaef.metrics.business.{name}")
     evaluation = Evaluation(id="sample", time=0, scored_at=0, result=independent_copy(result))
     evaluation.redacted(RunRedactor(scorer.settings))
+    _build(Model)
+
+
+def _build(model: type[Model]) -> None:
+    model.model_rebuild()
+    for subclass in model.__subclasses__():
+        _build(subclass)
 
 
 def _runs_users_code(metric: Metric) -> bool:

@@ -319,3 +319,24 @@ def test_a_forked_child_works_and_a_stuck_judge_holds_up_no_exit(request):
     stored = [trial.case_id for trial in load_run("production").trials]
     assert stored == ["child", *(f"parent-{number}" for number in range(5))]
     assert ["stuck" in text for text in dead_letters()] == [True, True]
+
+
+def test_background_threads_import_nothing_of_ours_and_build_no_model(request):
+    """Either takes a lock, on which a child would hang if it was forked meanwhile."""
+    code = """
+import sys
+from pydantic import BaseModel
+from pytest_uaef import OnlineEvaluator, ScriptedJudge
+from tests.monitoring.traffic import record
+
+metrics, floors = ["tool_success", "answer_relevance"], {"tool_success": 1}
+online = OnlineEvaluator(metrics, thresholds=floors, judge=ScriptedJudge(5), persist=True, attempts=1)
+before = set(sys.modules)
+BaseModel.model_rebuild = classmethod(lambda model, **_: sys.exit(f"{model} is built late"))
+online.evaluate(record("s", fails=True))
+assert online.flush() and online.stats.completed == 1
+late = {name.partition(".")[0] for name in sys.modules.keys() - before}
+assert not late & {"pytest_uaef", "filelock", "tenacity"}, late
+"""
+    environment = os.environ | {"PYTHONPATH": str(request.config.rootpath)}
+    subprocess.run([sys.executable, "-c", code], env=environment, check=True, timeout=60)
