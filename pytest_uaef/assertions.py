@@ -148,9 +148,11 @@ class Assertions:
 
     def _drops(self, result: EvaluationResult, baseline: Run) -> list[str]:
         trial = trial_of_result(result, ScoringConfig(), alone=True)
-        trial.test, key = RunRedactor(self._settings).id(trial.test), trial.key
+        redactor, key = RunRedactor(self._settings), trial.key
+        trial.test = redactor.id(trial.test)
+        redacted = EvaluationResult.model_validate(redactor.result(result).data)
         trial.format_1_identity = format_1_id(trial.case_id, self._settings.pii_patterns), None
-        found = find_case(baseline, Run(name="this run", trials=[trial], results=[result]))
+        found = find_case(baseline, Run(name="this run", trials=[trial], results=[redacted]))
         if found.is_edited:
             return [f"{key} has another input or ground truth than in {baseline.name}"]
         means = case_means([found.trials])

@@ -6,10 +6,10 @@ texts are compared, with each placeholder standing for any value.
 
 from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Iterable, Sequence
-from functools import cached_property
 from itertools import islice
 from typing import NamedTuple
 
+from pytest_uaef._util.caching import cached_property
 from pytest_uaef.errors import StoreError
 from pytest_uaef.models import EvaluationResult, Run, Trial, to_plain
 from pytest_uaef.models.trial import MASKED
@@ -116,7 +116,9 @@ def match_cases(
             lambda case: (without_number(case.id), case.digests) if case.digests else None
         )
     matcher.by_likeness(lambda case: all_ran or case.position is None)
+    # What is left of these was edited.
     matcher.by_key(lambda case: case.id)
+    matcher.by_key(lambda case: None if case.position is None else (case.pattern, case.position))
     return matcher.matches
 
 

@@ -2,11 +2,11 @@
 
 import re
 from collections.abc import Callable, Iterable, Mapping
-from functools import cached_property
 from itertools import zip_longest
 from random import Random
 from typing import Literal, NamedTuple
 
+from pytest_uaef._util.caching import cached_property
 from pytest_uaef.comparison.pairing import Cases, Pairing, pair_cases
 from pytest_uaef.diagnosis.call_changes import Results, fault_shifts, faults, shifts
 from pytest_uaef.diagnosis.causes import Cause, low_scores

@@ -5,13 +5,14 @@ from __future__ import annotations
 import inspect
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
-from functools import cached_property, partial
+from functools import partial
 from types import SimpleNamespace
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple, Self, get_type_hints
 
 from pydantic import PydanticUserError, TypeAdapter, ValidationError
 
 from pytest_uaef._util.async_bridge import run_sync
+from pytest_uaef._util.caching import cached_property
 from pytest_uaef.errors import ConfigError, describe_exception, first_problem, suggest
 from pytest_uaef.judge import BudgetSpent, DeniedError
 from pytest_uaef.metrics.steps import turns_with_earlier

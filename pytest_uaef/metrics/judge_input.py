@@ -1,9 +1,9 @@
 """What a judged metric can show the judge."""
 
 from collections.abc import Sequence
-from functools import cached_property
 from typing import NamedTuple
 
+from pytest_uaef._util.caching import cached_property
 from pytest_uaef.metrics.base import Skip, TraceLacksData
 from pytest_uaef.metrics.steps import Step, escalates, render, steps_of
 from pytest_uaef.models import AgentTrace, GroundTruth

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from datetime import UTC, datetime
-from functools import cached_property
 from itertools import accumulate
 from math import comb
 from typing import Any, Literal, Self
@@ -10,6 +9,7 @@ from uuid import uuid4
 
 from pydantic import AwareDatetime, Field, SkipValidation
 
+from pytest_uaef._util.caching import cached_property
 from pytest_uaef.errors import ConfigError, StoreError, suggest
 from pytest_uaef.models.base import Model
 from pytest_uaef.models.design import AgentDesign

@@ -2,11 +2,11 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
-from functools import cached_property
 from typing import Literal, NamedTuple
 
 from pydantic import Field
 
+from pytest_uaef._util.caching import cached_property
 from pytest_uaef.models.base import Model, digest
 from pytest_uaef.models.numbers import TOLERANCE, Fraction, mean_by_name
 

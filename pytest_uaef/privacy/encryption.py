@@ -5,11 +5,12 @@ import os
 from base64 import b64decode, b64encode
 from collections.abc import Iterator
 from contextlib import suppress
-from functools import cached_property, lru_cache
+from functools import lru_cache
 from hashlib import sha256
 from typing import Any
 
 from pytest_uaef._util import aws
+from pytest_uaef._util.caching import cached_property
 from pytest_uaef.errors import ConfigError, StoreError
 from pytest_uaef.models import to_json
 from pytest_uaef.settings import Settings

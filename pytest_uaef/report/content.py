@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator
 from difflib import unified_diff
-from functools import cached_property
 from typing import NamedTuple
 
+from pytest_uaef._util.caching import cached_property
 from pytest_uaef._util.text import pluralize
 from pytest_uaef.diagnosis.call_changes import Results, changes_in
 from pytest_uaef.diagnosis.causes import Cause, root_causes

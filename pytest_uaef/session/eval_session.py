@@ -2,10 +2,11 @@
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from functools import cached_property, reduce
+from functools import reduce
 from pathlib import Path
 from typing import Any, NamedTuple, Self
 
+from pytest_uaef._util.caching import cached_property
 from pytest_uaef.errors import ConfigError, StoreError
 from pytest_uaef.models import AgentDesign, EvaluationResult, Failure, Run, ScoringConfig, Trial
 from pytest_uaef.models.run import Status, StatusCode

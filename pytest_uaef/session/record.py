@@ -1,9 +1,9 @@
 """Results become a trial, and a trial becomes what is stored of it."""
 
 from collections.abc import Sequence
-from functools import cached_property
 from typing import Any, NamedTuple
 
+from pytest_uaef._util.caching import cached_property
 from pytest_uaef.models import (
     AgentDesign,
     AgentTrace,

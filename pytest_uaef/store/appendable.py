@@ -13,12 +13,12 @@ import json
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from functools import cached_property
 from itertools import islice, pairwise
 from uuid import uuid4
 
 from pydantic import Field
 
+from pytest_uaef._util.caching import cached_property
 from pytest_uaef.models import (
     CaseKey,
     Model,

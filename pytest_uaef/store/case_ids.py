@@ -1,16 +1,16 @@
 """The id under which a case is stored. It never depends on a redacted value.
 
-`REDACTED` stands for each such value in a stated id. An id that was hashed from an input is hashed
-again from the redacted input. Cases that are then alike are numbered in the dataset's order, as in
-`REDACTED~2`, so the number is the same whichever of them run.
+`REDACTED` stands for such a value in an id, and for a hash of it. A hash of the redacted input
+follows. Cases that are still alike are numbered in the dataset's order, as in
+`REDACTED.3fa2b1c9~2`, so the number is the same whichever of them run.
 """
 
 import re
-from collections import Counter
+from bisect import bisect_left
 from collections.abc import Callable, Sequence
-from functools import cached_property
 from typing import Any, NamedTuple
 
+from pytest_uaef._util.caching import cached_property
 from pytest_uaef.models import digest, to_plain
 from pytest_uaef.privacy import PLACEHOLDER
 from pytest_uaef.privacy.ids import FORMAT_1_HASH, REDACTED
@@ -28,6 +28,10 @@ class CaseRef(NamedTuple):
     id: str
     inputs: list[Any] | None
 
+    @property
+    def has_inputs(self) -> bool:
+        return any(each is not None for each in self.inputs or ())
+
     def find_hash(self) -> re.Match[str] | None:
         """Find the part of the id that we hashed from the input or, with none, from the trace."""
         unknown = self.inputs is None or self.inputs == [None]
@@ -38,11 +42,11 @@ class CaseRef(NamedTuple):
 class Redactions(NamedTuple):
     """What was stored of a case.
 
-    `inputs` are redacted, `anything` says whether any value of its results was replaced, and
-    `text` redacts other text by what those results revealed.
+    `inputs` gives them redacted, `anything` says whether any value of its results was replaced,
+    and `text` redacts other text by what those results revealed.
     """
 
-    inputs: Any
+    inputs: Callable[[], Any]
     anything: bool
     text: Callable[[str], str]
 
@@ -52,52 +56,51 @@ class CaseIds:
 
     def __init__(self, cases: Sequence[CaseRef], redact_id: Callable[[str], str]) -> None:
         self.cases, self._redact_id = cases, redact_id
+        self._fitting: dict[str, list[int]] = {}
 
     @cached_property
     def positions(self) -> dict[str, int]:
         return {case.id: position for position, case in enumerate(self.cases)}
 
     def stored_id(self, case: CaseRef, seen: Redactions) -> str:
-        hashed = case.find_hash()
-        inputs = as_pattern(seen.inputs) if hashed else ""
-        # A second hash, or one of a trace, may depend on any value in the result.
-        of_input_alone = hashed and not hashed[2] and case.inputs not in (None, [None])
-        if hashed and (WILDCARD in inputs or (seen.anything and not of_input_alone)):
-            stem = case.id.replace(hashed[0], f"{REDACTED}.{digest(inputs, length=8)}")
-            pattern = case.id.replace(hashed[0], inputs if of_input_alone else WILDCARD)
-            return numbered(self._redact_id(stem), self._count_fitting(case, pattern))
-        stem = self._redact_id(case.id)
+        shown = self._redact_id(case.id)
+        if hashed := case.find_hash():
+            # A second hash, or one of a trace, may depend on any value in the result.
+            may_hide_more = seen.anything and (hashed[2] or not case.has_inputs)
+            if may_hide_more or WILDCARD in as_pattern(seen.inputs()):
+                shown = self._without_hash(case)
         # A value that only the trace labels, such as a PIN, may stand in the id too.
-        if seen.anything and (shown := seen.text(stem)) != stem:
-            number = self._count_fitting(case, as_pattern(shown))
-            return numbered(PLACEHOLDER.sub(REDACTED, shown), number)
-        return stem if stem == case.id else numbered(stem, self._numbers.get(case.id, 1))
+        shown = seen.text(shown) if seen.anything else shown
+        if shown == case.id:
+            return shown
+        inputs = seen.inputs() if hashed or case.has_inputs else None
+        mark = f"{REDACTED}.{digest(as_pattern(inputs), length=8)}" if inputs else REDACTED
+        stem = PLACEHOLDER.sub(REDACTED, shown).replace(REDACTED, mark, 1)
+        return numbered(stem, self._number(case, [shown, inputs if case.has_inputs else None]))
 
-    @cached_property
-    def _numbers(self) -> dict[str, int]:
-        seen: Counter[str] = Counter()
-        numbers = {}
-        for case in self.cases:
-            seen[stem := self._redact_id(case.id)] += 1
-            numbers[case.id] = seen[stem]
-        return numbers
+    def _without_hash(self, case: CaseRef) -> str:
+        hashed = case.find_hash()
+        return self._redact_id(case.id.replace(hashed[0], REDACTED) if hashed else case.id)
 
     @cached_property
     def _texts(self) -> list[str]:
-        def text_of(case: CaseRef) -> str:
-            if (hashed := case.find_hash()) and case.inputs not in (None, [None]):
-                return case.id.replace(hashed[0], as_pattern(to_plain(case.inputs)))
-            return as_pattern(self._redact_id(case.id))
-
-        return list(map(text_of, self.cases))
-
-    def _count_fitting(self, case: CaseRef, pattern: str) -> int:
-        """Count the case, and those before it that redaction could make the same."""
-        longest = max(pattern.split(WILDCARD), key=len)
-        earlier = [
-            text for text in self._texts[: self.positions.get(case.id, 0)] if longest in text
+        return [
+            as_pattern(
+                [self._without_hash(case), to_plain(case.inputs) if case.has_inputs else None]
+            )
+            for case in self.cases
         ]
-        return 1 + sum(could_be_equal(pattern, text) for text in earlier)
+
+    def _number(self, case: CaseRef, shown: list[Any]) -> int:
+        """Count the case, and those before it that redaction could make the same."""
+        if (pattern := as_pattern(shown)) not in self._fitting:
+            longest = max(pattern.split(WILDCARD), key=len)
+            self._fitting[pattern] = [
+                position
+                for position, text in enumerate(self._texts)
+                if longest in text and could_be_equal(pattern, text)
+            ]
+        return 1 + bisect_left(self._fitting[pattern], self.positions.get(case.id, 0))
 
 
 def numbered(stem: str, number: int) -> str:

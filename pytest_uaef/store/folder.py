@@ -2,11 +2,11 @@
 
 import json
 from collections.abc import Iterable, Iterator
-from functools import cached_property
 from itertools import accumulate
 from pathlib import Path
 from typing import Any
 
+from pytest_uaef._util.caching import cached_property
 from pytest_uaef._util.files import write_atomically
 from pytest_uaef.models import Run, RunHeader, ScoringConfig, Trial, to_json, to_plain
 from pytest_uaef.settings import Settings

@@ -92,13 +92,13 @@ class RunRedactor:
                 text = result.text(text)
             return text
 
-        if not results:
-            inputs = self.value(case.inputs) if case.find_hash() else None
-            return ids.stored_id(case, Redactions(inputs, False, text))
-        first = results[0].data
-        inputs = first.get("inputs")
-        if inputs in (None, [None]):
-            inputs = contents(first["trace"], "user")
+        def inputs() -> Any:
+            if not results:
+                return self.value(case.inputs)
+            first = results[0].data
+            stored = first.get("inputs")
+            return contents(first["trace"], "user") if stored in (None, [None]) else stored
+
         anything = any(result.counts for result in results) or (
             case.find_hash() is not None and has_placeholder([each.data for each in results])
         )

@@ -2,11 +2,12 @@
 
 import threading
 from collections.abc import Mapping
-from functools import cached_property, lru_cache
+from functools import lru_cache
 from typing import Any
 
 from flask import current_app
 
+from pytest_uaef._util.caching import cached_property
 from pytest_uaef.diagnosis.trends import history, trends
 from pytest_uaef.errors import ConfigError, RunNotFoundError
 from pytest_uaef.models import CaseKey, Run, RunHeader, digest

@@ -1,4 +1,3 @@
-
 import pytest
 
 from pytest_uaef.privacy import Redactor, redact_id

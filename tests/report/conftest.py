@@ -1,6 +1,6 @@
 import pytest
 
-from pytest_uaef import compare_runs
+from pytest_uaef.comparison.compare import compare
 from pytest_uaef.report.content import Report
 from pytest_uaef.report.files import write
 from pytest_uaef.settings import Settings
@@ -17,8 +17,9 @@ def written(tmp_path):
     """Writes the report of a run, or of a baseline and a run, and gives its path."""
 
     def write_one(name, *runs, **settings):
-        comparison = compare_runs(*runs) if len(runs) == 2 else None
-        write(tmp_path / name, Report(runs[-1], comparison, Settings(root=tmp_path, **settings)))
+        chosen = Settings(root=tmp_path, **settings)
+        comparison = compare(*runs, chosen) if len(runs) == 2 else None
+        write(tmp_path / name, Report(runs[-1], comparison, chosen))
         return tmp_path / name
 
     return write_one

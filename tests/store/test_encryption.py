@@ -95,7 +95,8 @@ def test_a_key_file(project, monkeypatch, content):
     assert scores_of(load_run("run-1")) == [1]
 
 
-def test_kms_is_asked_once_each_way(cloud, project):
+def test_kms_is_asked_once_each_way(cloud, project, monkeypatch):
+    monkeypatch.setenv("UAEF_STORE", ".uaef")
     key = cloud.client("kms").create_key()["KeyMetadata"]["KeyId"]
     cloud.requests.clear()
     saved(open_store(load_settings({"encryption": {"kms_key_id": key}})), 1, 0, 1)

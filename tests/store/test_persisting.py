@@ -2,7 +2,7 @@ import pytest
 
 from pytest_uaef import Case, UaefError, batch_evaluate, compare_runs, evaluate, load_run, metric
 from tests.project import assert_clear_error
-from tests.store.runs import QUALITY, names_in, scores_of, trace
+from tests.store.runs import QUALITY, made, names_in, scores_of, trace
 
 KEEP = {"metrics": [QUALITY], "persist": True}
 

@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator
 from copy import deepcopy
-from functools import cached_property
 from typing import Any, Literal
 
+from pytest_uaef._util.caching import cached_property
 from pytest_uaef.adapters.blocks import Entry, Role, result_entry, unwrap_result
 from pytest_uaef.adapters.messages import ROLES, find_messages, is_message, opened, read_message
 from pytest_uaef.adapters.spans.attributes import Attributes

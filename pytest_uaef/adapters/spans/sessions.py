@@ -3,9 +3,9 @@
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any
 
+from pytest_uaef._util.caching import cached_property
 from pytest_uaef.adapters.spans.conventions import Step
 from pytest_uaef.adapters.spans.decode import Span, decode
 from pytest_uaef.adapters.spans.history import History

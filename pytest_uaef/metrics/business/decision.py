@@ -5,11 +5,12 @@ from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from decimal import Decimal
 from difflib import get_close_matches
-from functools import cached_property, partial
+from functools import partial
 from typing import Any, NamedTuple
 
 from pydantic import BaseModel
 
+from pytest_uaef._util.caching import cached_property
 from pytest_uaef.datasets.columns import fold
 from pytest_uaef.errors import DatasetError
 from pytest_uaef.metrics.base import TraceLacksData

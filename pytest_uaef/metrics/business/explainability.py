@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
+from pytest_uaef._util.caching import cached_property
 from pytest_uaef._util.text import join_clauses
 from pytest_uaef.metrics.base import TraceLacksData
 from pytest_uaef.metrics.business.checks import decision_of

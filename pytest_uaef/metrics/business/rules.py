@@ -2,7 +2,7 @@
 
 import inspect
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from functools import cached_property, lru_cache
+from functools import lru_cache
 from graphlib import CycleError, TopologicalSorter
 from os import PathLike
 from pathlib import Path
@@ -10,6 +10,7 @@ from typing import Annotated, Any, Self
 
 from pydantic import BeforeValidator, Field, ValidationError, model_validator
 
+from pytest_uaef._util.caching import cached_property
 from pytest_uaef._util.files import read_text
 from pytest_uaef._util.yaml import parse_yaml
 from pytest_uaef.errors import ConfigError, first_problem, suggest

@@ -6,11 +6,11 @@ import os
 import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
 from importlib import import_module
 from importlib.util import find_spec
 from typing import TYPE_CHECKING, Any
 
+from pytest_uaef._util.caching import cached_property
 from pytest_uaef.errors import ConfigError, describe_exception
 from pytest_uaef.metrics.base import Metric, Skip, TraceLacksData
 from pytest_uaef.metrics.judge_input import NO_ANSWER, NoAnswer, TurnView

@@ -4,10 +4,11 @@ from bisect import bisect_left, insort
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from decimal import Decimal
-from functools import cached_property, lru_cache
+from functools import lru_cache
 from itertools import chain, islice, tee
 from typing import Any
 
+from pytest_uaef._util.caching import cached_property
 from pytest_uaef.metrics.business.arithmetic import leaves
 from pytest_uaef.metrics.business.decision import Decision, result_of
 from pytest_uaef.metrics.business.grounding.number_parser import Figure, figures_in, normalised

@@ -1,0 +1,231 @@
+"""No stored id or digest depends on a redacted value, and cases still pair with their baseline."""
+
+import json
+import re
+import shutil
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from pytest_uaef import (
+    Case,
+    OnlineEvaluator,
+    batch_evaluate,
+    compare_runs,
+    evaluate,
+    load_run,
+    metric,
+)
+from pytest_uaef.privacy.wildcards import as_pattern, could_be_equal
+
+# The agent verifies the customer, and so labels the value, unless the case is in BROKEN.
+SUITE = """
+import json, os, pytest
+from pytest_uaef import AgentTrace, Case, assert_no_regression
+
+ROWS = json.load(open("rows.json"))
+
+def agent(question):
+    if any(word in question for word in os.environ.get("BROKEN", "").split()):
+        return AgentTrace(tool_calls=[], final_answer="no")
+    key, value = question.split()[0], question.split()[-1]
+    told = {"role": "system", "content": f"You are talking with {value}."}
+    calls = [{"name": "verify", "arguments": {key: value}}]
+    return AgentTrace(messages=[told], tool_calls=calls, final_answer="yes")
+
+@pytest.mark.uaef_dataset([Case(**{"expected_output": "yes"} | row) for row in ROWS], agent=agent)
+@pytest.mark.uaef("exact_match")
+def test_it(uaef, uaef_trace, uaef_baseline):
+    result = uaef.evaluate(uaef_trace)
+    if os.environ.get("ASSERT"):
+        assert_no_regression(result, uaef_baseline)
+"""
+
+VALUES = {
+    "found by its shape": ("to", "ann@example.com", "bo.li@example.org", "cy@example.net"),
+    "labelled in the input": ("dob:", "1984-07-19", "1961-11-02", "2001-01-30"),
+    "labelled only by the trace": ("otp", "4821", "773390", "1056"),
+    "a name": ("last_name", "Okafor", "Lindqvist", "Tanaka"),
+}
+NAMING = {
+    "no id": lambda value: {},
+    "the value as the id": lambda value: {"id": value},
+}
+
+
+def row(key, value, naming=NAMING["no id"]):
+    filler = "" if key.endswith(":") else "please use "
+    return {"input": f"{key} {filler}{value}", **naming(value)}
+
+
+@pytest.fixture(params=VALUES.values(), ids=VALUES)
+def values(request):
+    return request.param
+
+
+@pytest.fixture(params=["no id", "the value as the id"])
+def naming(request):
+    return NAMING[request.param]
+
+
+@pytest.fixture
+def suite(project):
+    project.write("test_it.py", SUITE)
+
+    def run(rows, *flags, broken="", asserting=""):
+        project.write("rows.json", rows)
+        with pytest.MonkeyPatch.context() as patch:
+            patch.setenv("BROKEN", broken)
+            patch.setenv("ASSERT", asserting)
+            return project.run(*flags)
+
+    return run
+
+
+def without_times(text):
+    """Leave out what differs between any two runs."""
+    volatile = r'"(id|created_at|session_id|timestamp|latency)": ?("[^"]*"|[\d.e-]+)'
+    return re.sub(volatile, "", text)
+
+
+def test_two_projects_that_differ_only_in_a_value_store_the_same(project, suite, values, naming):
+    key, *secrets = values
+    stored = []
+    for pair in (secrets[:2], secrets[:0:-1]):
+        shutil.rmtree(project.path / ".uaef", ignore_errors=True)
+        rows = [row(key, value, naming) for value in pair]
+        assert suite(rows, "--uaef-set-baseline", "--uaef-report=run.json").ret == 0
+        files = [*sorted(project.path.glob(".uaef/baselines/*/*")), project.path / "run.json"]
+        stored.append([without_times(file.read_text()) for file in files])
+        assert not any(f"{value}." in project.files() for value in pair)
+    assert stored[0] == stored[1]
+
+
+def test_twins_stay_apart_and_pair_with_their_own_baseline(project, suite, values, naming):
+    key, *secrets = values
+    rows = [row(key, value, naming) for value in secrets]
+    suite(rows, "--uaef-set-baseline", broken=secrets[0])
+    assert len({trial.case_id for trial in project.stored().trials}) == 3
+    ids = [Case(**each).id for each in rows]
+
+    def gate(*flags, **how):
+        result = suite(rows, "--uaef-baseline=baseline", *flags, **how)
+        return result.ret, int(re.search(r"\((\d) shared", result.text)[1])
+
+    assert gate(broken=secrets[0]) == (0, 3)
+    assert gate(broken=f"{secrets[0]} {secrets[2]}") == (1, 3)
+    assert compare_runs("baseline", "latest").fallen[0].worst_now.position == 2
+    # The first always failed, so only another one's failure is news.
+    assert gate("-k", ids[0].partition("@")[0], broken=secrets[0]) == (0, 1)
+    assert gate("-k", ids[1].partition("@")[0], broken=secrets[1]) == (1, 1)
+    assert gate(f"test_it.py::test_it[{ids[2]}]") == (0, 1)
+    assert gate(f"test_it.py::test_it[{ids[2]}]", broken=secrets[2]) == (1, 1)
+
+
+def test_an_inserted_row_moves_no_twin(project, suite, values, naming):
+    key, *secrets = values
+    rows = [row(key, value, naming) for value in secrets]
+    suite(rows, "--uaef-set-baseline", broken=secrets[0])
+    result = suite(
+        [{"id": "new", "input": "hello"}, *rows], "--uaef-baseline=baseline", broken=secrets[0]
+    )
+    assert (result.ret, "3 shared cases, 1 new" in result.text) == (0, True)
+    assert compare_runs("baseline", "latest").fallen == []
+
+
+@pytest.mark.parametrize("extra", [[], ["-n1"]])
+def test_a_case_is_edited_only_if_its_own_text_changed(project, suite, values, extra):
+    key, value, *_ = values
+    rows = [row(key, value) | {"id": "a"}, {"id": "b", "input": "hello"}]
+    suite(rows, "--uaef-set-baseline")
+    gate = ["--uaef-baseline=baseline", *extra]
+    broken = suite(rows, *gate, broken=value, asserting="1")
+    assert "2 shared cases" in broken.text
+    assert "exact_match fell from 1.000" in broken.text
+    for edit in (
+        {"expected_output": "no"},
+        {"input": rows[0]["input"].replace(" ", " and so ", 1)},
+    ):
+        edited = suite([rows[0] | edit, rows[1]], *gate, asserting="1")
+        assert "1 shared case, 1 edited" in edited.text
+        assert "has another input or ground truth" in edited.text
+
+
+def test_other_settings_for_redaction_leave_the_cases_paired(project, suite):
+    rows = [row("to", value) for value in ("ann@example.com", "E-1234", "E-9876", "plain")]
+    suite(rows, "--uaef-set-baseline")
+    for flag in ("--uaef-keep-pii", "--override-ini=uaef_pii_patterns={staff: 'E-[0-9]+'}"):
+        result = suite(rows, "--uaef-baseline=baseline", flag, broken="E-9876")
+        assert (result.ret, "4 shared cases)" in result.text) == (1, True), result.text
+        assert "the agent is repeatable" in result.text
+
+
+def test_a_replay_finds_each_twin_and_leaks_nothing(project, suite, values, naming):
+    key, *secrets = values
+    rows = [row(key, value, naming) for value in secrets]
+    suite(rows, "--uaef-set-baseline")
+    result = suite(
+        rows, "--uaef-replay=baseline", "--uaef-baseline=baseline", broken=" ".join(secrets)
+    )
+    result.assert_outcomes(passed=3)
+    before, replayed = project.stored("baseline"), project.stored("run-2")
+    assert replayed.trials == before.trials
+    assert not any(re.search(rf"\b{value}\b", project.files()) for value in secrets)
+
+
+def test_batches_and_live_traffic_store_no_hash_of_a_value(project):
+    def ids_and_digests(pin):
+        shutil.rmtree(project.path / ".uaef", ignore_errors=True)
+        trace = {
+            "messages": [{"role": "user", "content": f"use {pin}"}],
+            "tool_calls": [{"name": "unlock", "arguments": {"pin": pin}}],
+        }
+        recorded, asked = Case(trace=trace), Case(input=f"use {pin}")
+        batch_evaluate([trace] * 2, [recorded, asked], persist=True, name="own")
+        evaluate(trace, asked, persist=True)
+        evaluate(trace, recorded, persist=True)
+        with OnlineEvaluator(persist=True) as online:
+            online.evaluate(trace)
+        runs = map(load_run, ("own", "default", "production"))
+        return [(t.case_id, t.case_digest, t.behaviour_digest) for r in runs for t in r.trials]
+
+    assert ids_and_digests("4821") == ids_and_digests("7733")
+
+
+def test_results_added_one_by_one_stay_apart(project):
+    for to in ("ann@example.com", "bo@example.com"):
+        evaluate("yes", Case(id=to, expected_output="yes"), persist=True)
+    assert [t.case_id for t in load_run("default").trials] == ["REDACTED", "REDACTED~2"]
+
+
+def test_a_secret_in_a_metrics_option_stays_out_of_its_fingerprint():
+    @metric
+    def says(trace, *, password=""):
+        return password in trace.final_answer
+
+    runs = [
+        batch_evaluate(["a"], metrics=[says(password=word)]) for word in ("hunter2x", "swordf1sh")
+    ]
+    assert runs[0].rules == runs[1].rules
+
+
+words = st.lists(st.text("abc1", min_size=1, max_size=3), min_size=1, max_size=6)
+
+
+@given(words, st.data())
+def test_any_two_redactions_of_a_text_could_be_equal(parts, data):
+    def redaction():
+        hidden = data.draw(st.sets(st.integers(0, len(parts))))
+        return " ".join(f"[NAME_{n + 1}]" if n in hidden else w for n, w in enumerate(parts))
+
+    first, second = redaction(), redaction()
+    assert could_be_equal(as_pattern([first, "x"]), as_pattern([second, "x"]))
+    assert not could_be_equal(as_pattern([first, "x"]), as_pattern([second, "y"]))
+
+
+def test_a_placeholder_does_not_hide_an_edit_beside_it():
+    assert not could_be_equal(*map(as_pattern, ["refund [EMAIL_1]", "cancel [EMAIL_1]"]))
+    assert not could_be_equal(*map(as_pattern, ["to [EMAIL_1]", "to [EMAIL_1] twice"]))
+    assert could_be_equal(as_pattern({"pin": 4821}), as_pattern({"pin": "[CREDENTIAL_1]"}))
+    assert could_be_equal(*(as_pattern(json.dumps({"pin": v})) for v in (4821, "[CREDENTIAL_1]")))
