@@ -1,7 +1,7 @@
 """The permutation test and the interval behind a comparison."""
 
 from collections.abc import Iterator
-from functools import cache
+from functools import lru_cache
 from itertools import combinations, groupby
 from math import comb, prod, sqrt
 from typing import NamedTuple
@@ -155,7 +155,10 @@ class _Shuffles:
             splits = _splits(*shape)
             rows = self._starts[block][:, None] + np.arange(sum(shape) - 1)
             weights = splits.take(self._choices(len(splits), len(block)), axis=0)
-            total += weights.reshape(self.count, -1) @ values[rows.ravel()]
+            weights, scores = weights.reshape(self.count, -1), values[rows.ravel()]
+            for start in range(0, len(scores), _ROWS_AT_ONCE):
+                some = slice(start, start + _ROWS_AT_ONCE)
+                total += weights[:, some].astype(np.float64) @ scores[some]
         return total
 
     def _blocks(self, cases: list[int]) -> Iterator[tuple[tuple[int, int], list[int]]]:
@@ -174,28 +177,32 @@ class _Shuffles:
         return choices
 
 
-@cache
-def _splits(before: int, after: int) -> Floats:
+@lru_cache(maxsize=8)
+def _splits(before: int, after: int) -> NDArray[np.int8]:
     """A row of weights for each way to split a case: all the ways, or a fixed sample of them.
 
     A case's centred scores sum to zero, so its last trial is folded into the others' weights.
     """
     size = before + after
     if comb(size, after) <= _ENUMERATE_UP_TO:
-        chosen = np.array(
-            [[i in way for i in range(size)] for way in combinations(range(size), after)]
-        )
+        # Only the smaller side is listed: the other may have thousands of trials.
+        fewer = np.array(list(combinations(range(size), min(before, after))))
+        chosen = np.zeros((len(fewer), size), dtype=np.bool_)
+        np.put_along_axis(chosen, fewer, True, axis=1)
+        if before < after:
+            chosen = ~chosen[::-1]
     else:
-        one = np.tile(np.arange(size) < after, (_ENUMERATE_UP_TO, 1))
-        chosen = np.random.default_rng(_SEED).permuted(one, axis=1)
-    weights: Floats = chosen[:, :-1].astype(np.float64) - chosen[:, -1:]
+        chosen = np.tile(np.arange(size) < after, (_ENUMERATE_UP_TO, 1))
+        np.random.default_rng(_SEED).permuted(chosen, axis=1, out=chosen)
+    weights: NDArray[np.int8] = chosen[:, :-1].view(np.int8) - chosen[:, -1:]
     return weights
 
 
 def can_reach_alpha(before: Ints, after: Ints) -> bool:
     """Whether these trials have enough arrangements for any result to be significant."""
     counts = zip(before[:8].tolist(), after[:8].tolist(), strict=True)
-    return prod(comb(b + a, a) for b, a in counts) * ALPHA >= 1
+    # The count may be too large for a float, so it is only compared with one.
+    return prod(comb(b + a, a) for b, a in counts) >= 1 / ALPHA
 
 
 def interval(changes: Floats) -> tuple[float, float] | None:
