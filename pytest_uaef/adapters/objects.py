@@ -13,9 +13,10 @@ from uuid import UUID
 from pytest_uaef._util.async_bridge import run_sync
 from pytest_uaef.adapters.values import Data, Stream
 from pytest_uaef.errors import TraceError, describe_exception
-from pytest_uaef.models.base import MAX_DEPTH
+from pytest_uaef.models.plain import CYCLE, MAX_DEPTH, repeats_more_than
 
 MAX_VALUES = 5_000_000
+_MEASURE_AFTER = 100_000
 _STREAM_DEPTH = 2
 _SCALARS = frozenset({str, int, float, bool, bytes, type(None)})
 
@@ -32,16 +33,30 @@ def to_builtin(native: Any, *, counted: bool = True) -> Any:
     kind: type = type(native)
     if (convert := _lookup(kind, "outermost")) is not None:
         native = convert(native)
-    return _Copier(MAX_VALUES if counted else math.inf).copy(native, 0)
+    return _Copier(MAX_VALUES if counted else math.inf).copy_whole(native, 0)
 
 
 class _Copier:
     def __init__(self, limit: float) -> None:
         self._left = limit
         self._inside: set[int] = set()
+        self._whole: Any = None
+        self._measure_at = -math.inf
+
+    def copy_whole(self, value: Any, depth: int) -> Any:
+        """Copy the data, or an item of a stream. One that proves large is measured first."""
+        self._whole, self._measure_at = value, self._left - _MEASURE_AFTER
+        return self.copy(value, depth)
 
     def _spend(self, count: int, depth: int) -> None:
         self._left -= count
+        if self._left < self._measure_at:
+            self._measure_at = -math.inf
+            if repeats_more_than(MAX_VALUES, self._whole):
+                raise TraceError(
+                    "The data refers to the same parts so often that it is too large to write "
+                    "out. Pass only the agent's messages or spans, with ids in place of objects."
+                )
         if self._left < 0:
             raise TraceError(
                 f"The data holds more than {MAX_VALUES:,} values, or never ends. "
@@ -64,8 +79,10 @@ class _Copier:
             return [
                 item if type(item) in _SCALARS else self.copy(item, depth + 1) for item in value
             ]
-        if kind in _SCALARS or id(value) in self._inside:
+        if kind in _SCALARS:
             return value
+        if id(value) in self._inside:
+            return CYCLE
         self._inside.add(id(value))
         try:
             return self._copy_object(value, depth)
@@ -96,7 +113,7 @@ class _Copier:
     def _take(self, item: Any, stream: Stream, depth: int) -> None:
         self._spend(1, depth)
         stream.append(
-            item if type(item) in _SCALARS else self.copy(item, depth + _STREAM_DEPTH + 1)
+            item if type(item) in _SCALARS else self.copy_whole(item, depth + _STREAM_DEPTH + 1)
         )
 
 

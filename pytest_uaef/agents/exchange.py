@@ -11,7 +11,7 @@ from pytest_uaef._util.retry import retry
 from pytest_uaef._util.threads import DeadlineError, run_with_deadline
 from pytest_uaef._util.urls import hidden
 from pytest_uaef.errors import describe_exception
-from pytest_uaef.models.base import without_addresses
+from pytest_uaef.models.plain import without_addresses
 
 MAX_REPLY_BYTES = 100_000_000
 
