@@ -1,0 +1,100 @@
+"""Both sides of each edge in the gate and in the pairing of cases."""
+
+import pytest
+
+from pytest_uaef import AgentTrace, batch_evaluate, compare_runs
+from tests.builders import joined, run_of
+
+
+def test_a_drop_is_repeatable_only_if_every_case_that_fell_is():
+    def both(name, first):
+        steady = run_of([first] + [1] * 9, test="steady")
+        return joined(steady, run_of([first] + [1] * 9, noisy=name, test="model"))
+
+    comparison = compare_runs(both("a", 1), both("b", 0))
+    assert [row.verdict for row in comparison.metric_comparisons] == ["inconclusive"]
+    assert [row.test for row in comparison.regressions] == ["steady"]
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "edited"), [("a", "ab", 0), ("ab", "b", 0), ("ab", "bc", 0), ("ab", "c", 1)]
+)
+def test_a_case_is_edited_only_if_no_trial_kept_its_ground_truth(before, after, edited):
+    def run(answers):
+        truths = [{"expected_output": each} for each in answers]
+        return batch_evaluate(list(answers), truths, ids=["c"] * len(truths), metrics="exact_match")
+
+    comparison = compare_runs(run(before), run(after))
+    assert (len(comparison.edited_cases), comparison.shared_cases) == (edited, 1 - edited)
+
+
+@pytest.mark.parametrize(
+    ("gone", "come", "renamed"),
+    [("a", "x", {"x": "a"}), ("ab", "x", {}), ("a", "xy", {}), ("ab", "xy", {})],
+)
+def test_an_ambiguous_rename_is_not_guessed(gone, come, renamed):
+    before, after = (joined(*(run_of([1, 1], test=t) for t in tests)) for tests in (gone, come))
+    comparison = compare_runs(before, after)
+    assert (comparison.renamed_tests, comparison.passed) == (renamed, bool(renamed))
+
+
+def test_a_test_with_other_cases_is_no_rename():
+    before, after = run_of({"a": 1, "b": 1}, test="old"), run_of({"a": 1, "c": 1}, test="new")
+    assert compare_runs(before, after).renamed_tests == {}
+
+
+@pytest.mark.parametrize(
+    ("after", "fails"),
+    [
+        ([0, 0, 0, 1, 1, 0.5, 0.5], True),
+        ([0, 0, 0.1, 1, 1, 0.5, 0.5], False),
+        ([0, 0, 0, 0.9, 1, 0.6, 0.5], False),
+    ],
+)
+def test_halving_counts_only_with_no_case_better(after, fails):
+    before = [1, 1, 1, 1, 1, 0.5, 0.5]
+    comparison = compare_runs(run_of(before, noisy="a"), run_of(after, noisy="b"))
+    assert comparison.passed is not fails
+
+
+def test_halving_needs_three_cases_that_fell():
+    before, after = run_of([1, 1, 0, 0, 0, 0], noisy="a"), run_of([0] * 6, noisy="b")
+    assert compare_runs(before, after).passed
+
+
+def test_a_p_value_of_exactly_alpha_is_evidence():
+    before, after = run_of([[1, 0.9, 0.8]], noisy="a"), run_of([[0.7, 0.6, 0.5]], noisy="b")
+    (row,) = compare_runs(before, after).metric_comparisons
+    assert row.evidence == "p=0.050"
+
+
+def test_twenty_arrangements_are_enough_to_allow_for_noise():
+    before, after = run_of([[1, 0.9, 0.6]], noisy="a"), run_of([[0.7, 0.8, 0.5]], noisy="b")
+    assert compare_runs(before, after).passed
+
+
+def test_a_rise_of_exactly_the_threshold_is_no_improvement():
+    (row,) = compare_runs(run_of([0.8] * 8), run_of([0.84] * 8)).metric_comparisons
+    assert row.verdict == "unchanged"
+
+
+@pytest.mark.parametrize(("bare", "passed"), [(1, True), (2, False)])
+def test_the_thresholds_share_of_cases_may_lose_their_data(bare, passed):
+    truths, good = [{"expected_tool_calls": ["pay"]}] * 20, [AgentTrace(tool_calls=["pay"])] * 20
+    before, after = (
+        batch_evaluate(traces, truths, metrics="tool_trajectory")
+        for traces in (good, good[bare:] + ["Sorry."] * bare)
+    )
+    assert compare_runs(before, after).passed is passed
+
+
+def test_a_metric_that_is_not_gated_may_lose_its_coverage():
+    before, after = (
+        batch_evaluate(
+            [AgentTrace(final_answer="a", latency=seconds)] * 4, [{"expected_output": "a"}] * 4
+        )
+        for seconds in (1, None)
+    )
+    comparison = compare_runs(before, after)
+    assert "latency_score" in [each.metric_name for each in comparison.lost_coverage]
+    assert comparison.passed
