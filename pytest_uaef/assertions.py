@@ -9,7 +9,8 @@ from pytest_uaef.comparison.pairing import find_case
 from pytest_uaef.errors import ConfigError, suggest
 from pytest_uaef.metrics import pii_leak
 from pytest_uaef.metrics.matching.arguments import Matching
-from pytest_uaef.metrics.matching.calls import format_call, in_order
+from pytest_uaef.metrics.matching.calls import format_call
+from pytest_uaef.metrics.matching.order import in_order
 from pytest_uaef.models import (
     AgentTrace,
     EvaluationResult,
@@ -105,7 +106,7 @@ class Assertions:
             raise ConfigError("assert_tool_order needs the names of the tools.")
         trace = self._with_calls(run)
         called = [call.name for call in trace.tool_calls or ()]
-        kept = in_order(order, called, str.__eq__)
+        kept = in_order(order, called)
         for step in sorted(set(range(len(order))) - kept):
             fault = (
                 "out of order"

@@ -9,8 +9,11 @@ from typing import Any
 from pytest_uaef.diagnosis.causes import Cause
 from pytest_uaef.metrics.matching.arguments import Matching
 from pytest_uaef.metrics.matching.calls import Difference, diff_calls, format_call
-from pytest_uaef.models import Comparison, EvaluationResult, ToolCall
+from pytest_uaef.metrics.matching.index import CallIndex
+from pytest_uaef.metrics.matching.recorded import differences_of
+from pytest_uaef.models import Comparison, EvaluationResult, ToolCall, readable_json, to_plain
 from pytest_uaef.models.comparison import FallenCase
+from pytest_uaef.models.plain import needs_marks
 from pytest_uaef.privacy import PLACEHOLDER
 
 # The evaluations of one trial.
@@ -52,8 +55,8 @@ def _calls(results: Results) -> list[ToolCall]:
 
 def _comparable(calls: Sequence[ToolCall] | None) -> list[ToolCall]:
     return [
-        call.model_copy(update={"arguments": _unnumbered(call.arguments)})
-        if PLACEHOLDER.search(repr(call.arguments))
+        call.model_copy(update={"arguments": _unnumbered(to_plain(call.arguments))})
+        if needs_marks(call.arguments) or PLACEHOLDER.search(readable_json(call.arguments))
         else call
         for call in calls or ()
     ]
@@ -64,12 +67,8 @@ def _call_changes(before: Results, after: Results) -> list[str]:
     truths = [t for r in after if r.ground_truth for t in r.ground_truth.parts]
     expected = [call for truth in truths for call in _comparable(truth.expected_tool_calls)]
     old_good, new_good = ([call for call in side if call.error is None] for side in (old, new))
-    fits = Matching(subset=True).calls
-    lost = {
-        wanted.name
-        for wanted in expected
-        if sum(fits(wanted, c) for c in old_good) > sum(fits(wanted, c) for c in new_good)
-    }
+    had, has = (CallIndex(side, Matching(subset=True)).matching for side in (old_good, new_good))
+    lost = {wanted.name for wanted in expected if had(wanted).bit_count() > has(wanted).bit_count()}
     old_names, new_names = ({call.name for call in side} for side in (old_good, new_good))
     failed_before = {call.name for call in old if call.error is not None}
 
@@ -123,20 +122,18 @@ def first_difference(before: Results, after: Results) -> int | None:
 
 
 def faults(results: Results) -> Counter[Cause]:
-    """The calls that failed, and those that differ from the ground truth if it states any."""
+    """The calls that failed, and those that the metrics hold against the ground truth."""
     found: Counter[Cause] = Counter()
     for result in results:
         if result.ground_truth:
-            found += _faults(result.ground_truth.all_expected_calls, result.trace.tool_calls)
+            found += _faults(result.trace.tool_calls or [], differences_of(result, failed=False))
     return found
 
 
-def _faults(expected: list[ToolCall] | None, actual: list[ToolCall] | None) -> Counter[Cause]:
-    failed = Counter(call.name for call in actual or () if call.error is not None)
+def _faults(actual: list[ToolCall], differences: list[Difference]) -> Counter[Cause]:
+    failed = Counter(call.name for call in actual if call.error is not None)
     found = Counter({Cause("failed", name): count for name, count in failed.items()})
-    if expected is None or actual is None:
-        return found
-    for each in diff_calls(expected, [call for call in actual if call.error is None]):
+    for each in differences:
         name = each.call.name
         if each.kind == "changed" and each.call.arguments is None:
             found[Cause("unrecorded" if _is_unrecorded(each) else "malformed", name)] += 1
@@ -167,7 +164,12 @@ def _departures(model: list[Results], other: list[Results]) -> set[Cause]:
     if any(r.trace.tool_calls is None for results in model + other for r in results):
         return set()
     expected = [call for call in _calls(model[0]) if call.error is None]
-    own, others = ([_faults(expected, _calls(each)) for each in side] for side in (model, other))
+
+    def departures(results: Results) -> Counter[Cause]:
+        calls = _calls(results)
+        return _faults(calls, diff_calls(expected, [c for c in calls if c.error is None]))
+
+    own, others = (list(map(departures, side)) for side in (model, other))
     return _more(others, own)
 
 

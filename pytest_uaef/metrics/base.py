@@ -15,6 +15,7 @@ from pytest_uaef._util.async_bridge import run_sync
 from pytest_uaef._util.caching import cached_property
 from pytest_uaef.errors import ConfigError, describe_exception, first_problem, suggest
 from pytest_uaef.judge import BudgetSpent, DeniedError
+from pytest_uaef.metrics.matching.recorded import record_of_turns
 from pytest_uaef.metrics.steps import turns_with_earlier
 from pytest_uaef.models import AgentTrace, Expectation, GroundTruth, MetricScore, digest, to_plain
 from pytest_uaef.models.copying import copy_data
@@ -283,6 +284,7 @@ class Metric:
             worst = self.per_turn == "worst" or "pass_or_fail" in turn.metadata
             update["score"] = min(scores) if worst else mean(scores)
             update["metadata"] = turn.metadata | {"per_turn": [t.score for t in turns]}
+            update["metadata"] |= record_of_turns(turns)
         return turn.model_copy(update=update)
 
 

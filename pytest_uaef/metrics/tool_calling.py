@@ -1,7 +1,6 @@
 """Did the agent make the right calls?"""
 
 import json
-import operator
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from functools import lru_cache
@@ -9,7 +8,10 @@ from typing import TYPE_CHECKING, Any, Literal, NoReturn
 
 from pytest_uaef.metrics.base import Skip, TraceLacksData
 from pytest_uaef.metrics.matching.arguments import Matching, fits_any
-from pytest_uaef.metrics.matching.calls import diff_calls, in_order, pair_calls, summarise
+from pytest_uaef.metrics.matching.calls import diff_calls, summarise
+from pytest_uaef.metrics.matching.order import in_order, is_unbroken_run
+from pytest_uaef.metrics.matching.pairing import pair_calls
+from pytest_uaef.metrics.matching.recorded import record
 from pytest_uaef.metrics.registry import metric
 from pytest_uaef.models import AgentTrace, GroundTruth, ToolCall, to_plain
 
@@ -59,7 +61,7 @@ def tool_sequence_correctness(trace: AgentTrace, ground_truth: GroundTruth) -> t
     expected, actual = ([call.name for call in calls] for calls in _calls(trace, ground_truth))
     if expected == actual:
         return 1.0, ""
-    kept = in_order(expected, actual, operator.eq)
+    kept = in_order(expected, actual)
     spare = Counter(actual) - Counter(expected[index] for index in kept)
     faults = []
     for index, name in enumerate(expected):
@@ -75,7 +77,7 @@ def tool_sequence_correctness(trace: AgentTrace, ground_truth: GroundTruth) -> t
 @_against_expected
 def parameter_quality(
     trace: AgentTrace, ground_truth: GroundTruth, *, unordered: Sequence[str] = ()
-) -> tuple[float, str]:
+) -> tuple[float, str, dict[str, Any]]:
     """The right arguments: equal ones / all keys, averaged over the expected calls.
 
     Calls are paired for the best total. A missing call scores 0, and more calls than expected
@@ -86,11 +88,10 @@ def parameter_quality(
         raise Skip("the expected calls state no arguments")
     require_arguments(expected, actual)
     matching = Matching(unordered=unordered)
-    total = sum(pair.gain for pair in pair_calls(expected, actual, matching.similarity, 1))
+    total = sum(pair.gain for pair in pair_calls(expected, actual, matching))
     score = total / max(len(expected), len(actual)) if expected or actual else 1.0
-    if score == 1:
-        return 1.0, ""
-    return score, summarise(diff_calls(expected, actual, matching, ordered=False))
+    differences = [] if score == 1 else diff_calls(expected, actual, matching, ordered=False)
+    return score, summarise(differences), record(differences)
 
 
 @metric(
@@ -108,31 +109,38 @@ def tool_trajectory(
     extra: bool = False,
     ignore: Sequence[str] = (),
     unordered: Sequence[str] = (),
-) -> tuple[bool, str]:
+) -> tuple[bool, str, dict[str, Any]]:
     """Pass or fail: every expected call was made, and succeeded.
 
     Failed calls, and tools that match a glob in `ignore`, are left out. `extra` allows other
     calls: anywhere, or with the order "exact" only before and after the expected ones.
     """
+    stated, made = _calls(trace, ground_truth)
+    rows, columns = (
+        [at for at, call in enumerate(calls) if not fits_any(call.name, ignore)]
+        for calls in (stated, made)
+    )
+    failed = [made[at].name for at in columns if made[at].error is not None]
+    columns = [at for at in columns if made[at].error is None]
     expected, actual = (
         [
-            call.model_copy(update={"arguments": None}) if arguments == "ignore" else call
-            for call in calls
-            if not fits_any(call.name, ignore)
+            calls[at].model_copy(update={"arguments": None}) if arguments == "ignore" else calls[at]
+            for at in places
         ]
-        for calls in _calls(trace, ground_truth)
+        for calls, places in ((stated, rows), (made, columns))
     )
-    failed = [call.name for call in actual if call.error is not None]
-    actual = [call for call in actual if call.error is None]
     require_arguments(expected, actual)
     matching = Matching(subset=arguments == "subset", unordered=unordered)
     differences = diff_calls(expected, actual, matching, ordered=order != "any")
     if faults := [each for each in differences if not (extra and each.kind == "unexpected")]:
-        return False, "; ".join([summarise(faults), *_listed("left out as failed:", failed)])
-    starts = range(len(actual) - len(expected) + 1)
-    if order == "exact" and not any(all(map(matching.calls, expected, actual[i:])) for i in starts):
-        return False, "other calls come between the expected ones"
-    return True, ""
+        reason = "; ".join([summarise(faults), *_listed("left out as failed:", failed)])
+        return False, reason, record(faults, rows, columns)
+    if order == "exact" and not is_unbroken_run(expected, actual, matching):
+        used = set(range(len(actual))) - {each.actual for each in differences}
+        span = range(min(used), max(used))
+        between = [each for each in differences if each.actual in span]
+        return False, "other calls come between the expected ones", record(between, rows, columns)
+    return True, "", record([])
 
 
 @metric(dimension="tool_calling", needs=["tool_calls"], settings=["tool_error_pattern"])

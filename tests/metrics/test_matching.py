@@ -1,4 +1,3 @@
-import operator
 from datetime import date
 from decimal import Decimal
 from itertools import combinations, permutations
@@ -12,7 +11,10 @@ from hypothesis import strategies as st
 from pytest_uaef import ToolCall, Unordered, tool_trajectory
 from pytest_uaef.metrics.matching.arguments import Matching
 from pytest_uaef.metrics.matching.assignment import best_pairs
-from pytest_uaef.metrics.matching.calls import diff_calls, in_order, pair_calls
+from pytest_uaef.metrics.matching.calls import diff_calls
+from pytest_uaef.metrics.matching.order import in_order
+from pytest_uaef.metrics.matching.pairing import pair_calls
+from pytest_uaef.metrics.matching.places import by_value
 from pytest_uaef.models import digest
 from tests.builders import call, scored
 
@@ -84,7 +86,7 @@ def test_the_best_pairs_are_as_good_as_any(rows, columns, random):
         for some_rows in combinations(range(rows), size)
         for some_columns in permutations(range(columns), size)
     )
-    pairs = best_pairs(gain)
+    pairs = [(r, c) for r, c, _ in best_pairs(rows, columns, lambda row: by_value(gain[row]))]
     assert len({r for r, _ in pairs}) == len({c for _, c in pairs}) == size
     assert sum(gain[r][c] for r, c in pairs) == pytest.approx(best)
 
@@ -95,7 +97,7 @@ def test_in_order_is_a_longest_common_subsequence(first, second):
         return {"".join(part) for size in range(7) for part in combinations(text, size)}
 
     common = subsequences(first) & subsequences(second)
-    found = "".join(first[i] for i in sorted(in_order(first, second, operator.eq)))
+    found = "".join(first[i] for i in sorted(in_order(first, second)))
     assert found in common
     assert len(found) == max(map(len, common))
 
@@ -124,5 +126,7 @@ def test_pairing_identical_calls_first_loses_nothing(random):
     expected, actual, alike = calls(), calls(), Matching().similarity
     actual[: random.randint(0, 2)] = expected[-1:]
     gain = [[alike(wanted, made) for made in actual] for wanted in expected]
-    best = sum(gain[row][column] for row, column in best_pairs(gain))
-    assert sum(pair.gain for pair in pair_calls(expected, actual, alike, 1)) == pytest.approx(best)
+    best = sum(g for _, _, g in best_pairs(len(gain), len(actual), lambda r: by_value(gain[r])))
+    assert sum(pair.gain for pair in pair_calls(expected, actual, Matching())) == pytest.approx(
+        best
+    )

@@ -14,9 +14,11 @@ from uuid import UUID
 from pydantic import BaseModel
 
 from pytest_uaef.metrics.matching.assignment import best_pairs
+from pytest_uaef.metrics.matching.places import by_value
 from pytest_uaef.models import ToolCall, to_plain
+from pytest_uaef.models.plain import needs_marks
 
-_SCALARS = (str, int, float, type(None))
+SCALARS = (str, int, float, type(None))
 _SPELT_AS_JSON = (date, time, Enum, PurePath, UUID, BaseModel)
 
 
@@ -52,17 +54,25 @@ class Matching:
     unordered: Sequence[str] = ()
 
     def values(self, expected: Any, actual: Any, key: str = "") -> bool:
-        if type(expected) is type(actual) and type(expected) in _SCALARS:
+        """Compare two values. An expected one that holds itself is compared as it is stored."""
+        if type(expected) not in SCALARS:
+            expected, actual = finite(expected, actual)
+        return self._values(expected, actual, key)
+
+    def _values(self, expected: Any, actual: Any, key: str = "") -> bool:
+        if type(expected) is type(actual) and type(expected) in SCALARS:
             return bool(expected == actual)
-        expected, actual = _as_json(expected), _as_json(actual)
-        if isinstance(expected, _SCALARS):
+        expected, actual = as_json(expected), as_json(actual)
+        if isinstance(expected, SCALARS):
             same_kind = isinstance(expected, bool) == isinstance(actual, bool)
-            return same_kind and isinstance(actual, _SCALARS) and expected == actual
+            return same_kind and isinstance(actual, SCALARS) and expected == actual
         if isinstance(expected, Mapping):
             return (
                 isinstance(actual, Mapping)
                 and (self.subset or len(expected) == len(actual))
-                and all(self.same_key(expected, actual, key) for key in expected)
+                and all(
+                    k in actual and self._values(expected[k], actual[k], f"{k}") for k in expected
+                )
             )
         if isinstance(expected, Unordered):
             return self._lists(list(expected.items), actual, any_order=True)
@@ -81,18 +91,22 @@ class Matching:
     def _lists(self, expected: list[Any], actual: Any, *, any_order: bool) -> bool:
         if not isinstance(actual, list | tuple | set | frozenset) or len(expected) != len(actual):
             return False
-        if all(map(self.values, expected, actual)):
+        if all(map(self._values, expected, actual)):
             return True
         if not any_order:
             return False
-        fits = [[self.values(wanted, item) for item in actual] for wanted in expected]
-        return all(fits[row][column] for row, column in best_pairs(fits))
+        fits = [by_value([self._values(wanted, item) for item in actual]) for wanted in expected]
+        return all(gain for _, _, gain in best_pairs(len(fits), len(actual), fits.__getitem__))
 
     def calls(self, expected: ToolCall, actual: ToolCall) -> bool:
         """The names are equal, and so are the arguments if any are expected. Ids never count."""
         if expected.name != actual.name:
             return False
-        return expected.arguments is None or self.values(expected.arguments, actual.arguments)
+        wanted, given = expected.arguments, actual.arguments
+        if wanted is None or given is None:
+            return wanted is None
+        same_size = self.subset or len(wanted) == len(given)
+        return same_size and all(self.same_key(wanted, given, key) for key in wanted)
 
     def similarity(self, expected: ToolCall, actual: ToolCall) -> float:
         """Equal arguments as a share of all the keys that either call has."""
@@ -103,7 +117,12 @@ class Matching:
         return sum(self.same_key(wanted, given, key) for key in keys) / len(keys) if keys else 1.0
 
 
-def _as_json(value: Any) -> Any:
+def finite(expected: Any, actual: Any) -> tuple[Any, Any]:
+    """Give both in a form that a walk along the expected value gets to the end of."""
+    return (to_plain(expected), to_plain(actual)) if needs_marks(expected) else (expected, actual)
+
+
+def as_json(value: Any) -> Any:
     if type(value) in (str, int, dict, list):
         return value
     if isinstance(value, Decimal):
