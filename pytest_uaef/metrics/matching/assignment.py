@@ -6,6 +6,7 @@ columns there are.
 
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping
+from functools import lru_cache
 from heapq import heappop, heappush
 from itertools import count
 from typing import Any
@@ -20,6 +21,8 @@ def best_pairs(rows: int, columns: int, gains: Gains) -> list[tuple[int, int, fl
     """Find as many (row, column, gain) as the shorter side has, with the greatest total gain."""
     if not rows or not columns:
         return []
+    # Searches return to the same rows. The bound keeps memory linear in the columns.
+    gains = lru_cache(maxsize=8192)(gains)
     pairing = _Pairing(rows, columns, gains)
     # Rows with the most to gain choose first, so that few have to move.
     for row in sorted(range(rows), key=lambda row: -max(gains(row))):
