@@ -3,6 +3,9 @@
 from collections import Counter
 from typing import Any
 
+# The deepest nesting that is read or stored.
+MAX_DEPTH = 100
+
 
 def without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     """An `object_pairs_hook`. Of a repeated key, the parser would keep one value without a word."""

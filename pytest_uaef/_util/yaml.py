@@ -6,8 +6,8 @@ from typing import Any
 
 import yaml
 
+from pytest_uaef._util.json import MAX_DEPTH
 from pytest_uaef.errors import UaefError
-from pytest_uaef.models.base import MAX_DEPTH
 
 ITEM = "[]"
 

@@ -11,9 +11,10 @@ from typing import Any
 from uuid import UUID
 
 from pytest_uaef._util.async_bridge import run_sync
+from pytest_uaef._util.json import MAX_DEPTH
 from pytest_uaef.adapters.values import Data, Stream
 from pytest_uaef.errors import TraceError, describe_exception
-from pytest_uaef.models.plain import CYCLE, MAX_DEPTH, repeats_more_than
+from pytest_uaef.models.plain import CYCLE, repeats_more_than
 
 MAX_VALUES = 5_000_000
 _MEASURE_AFTER = 100_000

@@ -3,8 +3,7 @@
 import json
 from typing import Any
 
-from pytest_uaef._util.json import is_deeper_than, without_repeats
-from pytest_uaef.models.base import MAX_DEPTH
+from pytest_uaef._util.json import MAX_DEPTH, is_deeper_than, without_repeats
 
 _TOO_DEEP = f"nested more than {MAX_DEPTH} levels deep. Flatten the data."
 

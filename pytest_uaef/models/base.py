@@ -6,7 +6,6 @@ from typing import Any
 
 from pydantic import ConfigDict
 
-from pytest_uaef.models.plain import MAX_DEPTH as MAX_DEPTH
 from pytest_uaef.models.plain import Compact, sorted_json
 from pytest_uaef.models.plain import to_plain as to_plain
 

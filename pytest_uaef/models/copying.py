@@ -2,7 +2,8 @@
 
 from typing import Any, TypeVar
 
-from pytest_uaef.models.base import MAX_DEPTH, Model
+from pytest_uaef._util.json import MAX_DEPTH
+from pytest_uaef.models.base import Model
 
 T = TypeVar("T")
 

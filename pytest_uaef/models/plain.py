@@ -16,9 +16,9 @@ from uuid import UUID
 
 from pydantic import BaseModel, ConfigDict
 
+from pytest_uaef._util.json import MAX_DEPTH
 from pytest_uaef.models.expansion import MAX_REPEATED, overflow_depth, repr_overflows
 
-MAX_DEPTH = 100
 CYCLE = "[circular reference]"
 _AS_IS = frozenset({str, int, bool, type(None)})
 _SAMPLE_EVERY = 251

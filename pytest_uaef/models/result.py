@@ -29,7 +29,7 @@ class MetricScore(Model):
 
 
 class EvaluationResult(Model):
-    """`failures` says in words why `passed` is false.
+    """`failures` says in words why `passed` is false, and `missed` names the floors among them.
 
     `inputs` are those of the case, one for each turn: empty without a case, and None if unknown.
     `position` is the case's place in its dataset, from 0.
@@ -40,6 +40,7 @@ class EvaluationResult(Model):
     overall_score: float | None = None
     passed: bool
     failures: list[str] = Field(default_factory=list)
+    missed: list[str] = Field(default_factory=list)
     test: str = ""
     case_id: str = ""
     repeat: int = 0

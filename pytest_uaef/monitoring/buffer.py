@@ -11,7 +11,7 @@ from pytest_uaef.adapters.bodies import as_one
 from pytest_uaef.errors import TraceError, UaefError, describe_exception
 from pytest_uaef.models import AgentTrace, Message, Model, Usage, digest, to_plain
 from pytest_uaef.models.trace import total_of
-from pytest_uaef.privacy import Redactor, safe_id
+from pytest_uaef.privacy import Redactor, redact_id
 
 # A conversation that never pauses is scored in stretches of about this many seconds.
 LONGEST_STRETCH = 3600
@@ -95,8 +95,8 @@ class ConversationBuffer:
         """Redact even with `keep_pii`, so that changing that setting changes no digest."""
         return Redactor(self._patterns).redact(to_plain(value))
 
-    def safe_id(self, text: str) -> str:
-        return safe_id(text, self._patterns)
+    def redacted_id(self, text: str) -> str:
+        return redact_id(text, self._patterns)
 
     def is_done(self, unit_id: str) -> bool:
         if done := unit_id in self._progress.done:
@@ -178,7 +178,8 @@ class ConversationBuffer:
         return to_trace(as_one([part for unit in units for part in unit.parts]), self.adapter)
 
     def _without_known_turns(self, trace: AgentTrace, scope: str) -> AgentTrace:
-        turns, histories, stored_scope = trace.turns, self._progress.histories, self.safe_id(scope)
+        turns, histories = trace.turns, self._progress.histories
+        stored_scope = self.redacted_id(scope)
         said: list[Message] = []
         known, unredacted, outline = 0, scope, ""
 

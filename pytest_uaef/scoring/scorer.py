@@ -135,7 +135,8 @@ class Scorer:
             ground_truth=given.truth,
             inputs=given.inputs,
         )
-        result.failures = result.errors + list(self._shortfalls(result).values())
+        missed = self._shortfalls(result)
+        result.missed, result.failures = list(missed), [*result.errors, *missed.values()]
         if not (dimensions or result.failures):
             result.failures = unscored_floors([result], [OVERALL])
         result.passed = not result.failures

@@ -14,7 +14,7 @@ class PersistTarget:
 
     def __init__(self, session: EvalSession, experiment_id: object = None) -> None:
         if session.settings.store == "none":
-            raise ConfigError("Keeping results needs a store, not none. Name a folder, or aws.")
+            raise ConfigError("Results cannot be kept with store none. Name a folder, or aws.")
         self._session, self.store = session, session.store
         self.store.check()
         self.experiment = session.settings.experiment

@@ -89,7 +89,7 @@ def test_all_that_is_written_is_redacted_and_stays_text(watching, folder, tmp_pa
     watch.poll()
     files = [path for path in (tmp_path / ".uaef").rglob("*") if path.is_file()]
     assert "example.com" not in "".join([*watch.said, *(f"{f}{f.read_text()}" for f in files)])
-    (report,) = (tmp_path / ".uaef").glob("evaluations/REDACTED/*Z/EvaluationResults.md")
+    (report,) = (tmp_path / ".uaef").glob("evaluations/REDACTED*/*Z/EvaluationResults.md")
     page = MarkdownIt().enable("table").render(report.read_text())
     assert "[EMAIL_" in page
     assert "no such shelf" in page

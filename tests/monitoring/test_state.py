@@ -61,10 +61,16 @@ def test_records_that_redact_alike_are_each_scored_once(watch, folder, name):
 
 
 @pytest.mark.parametrize("name", ["a.json", "a.jsonl"])
-def test_sessions_that_redact_alike_may_replace_each_other(watch, folder, name):
-    for session in ("ann@example.com", "bob@example.com"):
-        watch.write(folder / name, lines(record(session)), "w")
+def test_a_session_id_that_is_personal_data_leaves_no_digest(tmp_path, name):
+    states = []
+    for session in ("+1 415 555 0132", "+1 212 555 0187"):
+        folder = tmp_path / session[-4:]
+        watch = Watch(FolderSource(folder, tmp_path / "none"), store=str(folder / ".store"))
+        watch.now = NOW
+        watch.write(folder / name, lines(record(session)))
         assert watch.poll().counts["scored"] == 1
+        states.append(json.loads(watch.state()))
+    assert states[0] == states[1]
 
 
 def test_a_history_with_personal_data_is_not_scored_again(watch, folder):

@@ -13,7 +13,6 @@ from pytest_uaef.metrics.matching.arguments import Matching
 from pytest_uaef.metrics.matching.calls import Difference, changed_arguments, diff_calls
 from pytest_uaef.metrics.matching.order import in_order
 from pytest_uaef.models import EvaluationResult, MetricScore, ToolCall
-from pytest_uaef.models.dimensions import OVERALL
 
 _KEY = "differences"
 _KINDS = ("missing", "changed", "unexpected", "misplaced")
@@ -65,23 +64,14 @@ def differences_of(
     """
     if result.ground_truth is None or result.trace.tool_calls is None:
         return []
-    for some in (scores, _behind_failures(result), result.scores.values()):
+    behind_misses = [score for name in result.missed for score in result.covered_by(name)]
+    for some in (scores, behind_misses, result.scores.values()):
         if matching := [each for each in some if _matches_calls(each)]:
             found = _merged([list(_objections(result, each)) for each in matching])
             return [each for each in found if failed or each.call.error is None]
     expected = result.ground_truth.all_expected_calls
     actual = [call for call in result.trace.tool_calls if failed or call.error is None]
     return [] if expected is None else diff_calls(expected, actual)
-
-
-def _behind_failures(result: EvaluationResult) -> list[MetricScore]:
-    """A failure's sentence starts with the name of its floor."""
-    return [
-        score
-        for score in result.scores.values()
-        for names in [(f"{score.metric_name} ", f"{score.dimension} ", f"{OVERALL} ")]
-        if any(failure.startswith(names) for failure in result.failures)
-    ]
 
 
 def _matches_calls(score: MetricScore) -> bool:

@@ -7,7 +7,6 @@ from typing import Any
 from pytest_uaef.adapters import formats, resolve_adapter, to_trace
 from pytest_uaef.adapters.bodies import as_one, documents, to_text
 from pytest_uaef.adapters.registry import added_adapter_for, is_custom, translate_errors
-from pytest_uaef.adapters.values import as_dict, first
 from pytest_uaef.errors import TraceError
 from pytest_uaef.models import digest, to_json
 from pytest_uaef.monitoring.buffer import ConversationBuffer
@@ -19,9 +18,8 @@ def fingerprint(data: Any, buffer: ConversationBuffer, *, is_whole: bool = True)
     if is_export(data, buffer) and all(ids := [name for name, _ in split_export(data, "")]):
         return digest(ids)
     if has_own_adapter(data, buffer) or is_record(data):
-        # A session's id is stored with a hash, so sessions that redact alike are still told apart.
-        session = first(as_dict(data), "session_id", "sessionId", "thread_id")
-        return digest([buffer.safe_id(str(session)), buffer.redacted(data)])
+        # In a list, so that it never equals format 1's digest of the same record.
+        return digest([buffer.redacted(data)])
     # Redaction misses a value that events split or hold apart from its label. So a stream is
     # joined first, and what cannot be joined loses its digits.
     if is_whole:
