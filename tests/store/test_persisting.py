@@ -57,7 +57,7 @@ def test_a_named_batch_is_a_run_of_its_own(project):
         ({"experiment_name": ""}, "is empty"),
         ({"experiment_name": "a", "persist": False}, "need persist=True"),
         ({"experiment_id": "a", "name": "b"}, "Leave out name or experiment_id"),
-        ({"store": "none"}, "needs a store"),
+        ({"store": "none"}, "store none"),
     ],
 )
 def test_a_bad_destination_is_refused_before_anything_is_scored(project, keywords, words):
