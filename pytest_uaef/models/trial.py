@@ -11,6 +11,12 @@ from pytest_uaef.models.base import Model, digest
 from pytest_uaef.models.numbers import TOLERANCE, Fraction, mean_by_name
 
 Budget = Literal["time", "usage"]
+Quantity = Literal["cost", "tokens", "latency"]
+# "agent": we called it. "recording": a case's own trace. "test": whatever the user's code gave.
+Source = Literal["agent", "recording", "test"]
+# Why a trial ran that is no test: for a new baseline, to confirm that its case fell, in a second
+# pass over all cases, or as pytest-rerunfailures' next attempt.
+Extra = Literal["baseline", "confirm", "second_pass", "retry"]
 
 MASKED = "~"
 
@@ -85,6 +91,10 @@ class Trial(Model):
     and `missed` the floors that did not hold. `unshown` holds the metrics that had ground truth
     but a trace without the data. An xfail trial is kept, but never counted.
 
+    `tools` names the tools that were called, if the case expects no calls and the trace shows
+    them. `usage` has what the agent spent, as far as it is known. `variant` has the case's value
+    for each pytest parameter, and for the dataset column that the setting `by` names.
+
     A digest starts with `MASKED` if the text behind it holds a placeholder. `format_1_identity`
     is never stored: it lets a running session find its cases in a format 1 baseline.
     """
@@ -105,6 +115,11 @@ class Trial(Model):
     case_digest: str | None = None
     behaviour_digest: str | None = None
     rules: str
+    source: Source | None = None
+    extra: Extra | None = None
+    tools: list[str] | None = None
+    usage: dict[Quantity, float] = Field(default_factory=dict)
+    variant: dict[str, str] = Field(default_factory=dict)
     format_1_identity: tuple[str, str | None] | None = Field(None, exclude=True, repr=False)
 
     @property
@@ -112,9 +127,16 @@ class Trial(Model):
         return CaseKey(self.test, self.case_id)
 
     @property
+    def counts(self) -> bool:
+        """Whether it belongs in means. A trial that ran because of an earlier score does not."""
+        if self.extra:
+            return self.extra == "baseline" and self.outcome == "passed"
+        return self.outcome != "xfail"
+
+    @property
     def has_failed(self) -> bool:
         """A miss that a pass rate tolerated counts too."""
-        return self.outcome != "xfail" and (self.outcome != "passed" or bool(self.missed))
+        return self.counts and (self.outcome != "passed" or bool(self.missed))
 
     def score(self, name: str) -> float | None:
         """The score of a metric, a dimension or `overall`."""
@@ -122,7 +144,12 @@ class Trial(Model):
 
 
 def counted_trials(trials: Iterable[Trial]) -> Iterator[Trial]:
-    return (trial for trial in trials if trial.outcome != "xfail")
+    return (trial for trial in trials if trial.counts)
+
+
+def without_extras(trials: Iterable[Trial]) -> list[Trial]:
+    """The trials that were tests, and so were held to their floors."""
+    return [trial for trial in trials if trial.extra is None]
 
 
 def by_case(trials: Iterable[Trial]) -> dict[CaseKey, list[Trial]]:
@@ -159,7 +186,8 @@ def pass_counts(
         if name in trial.missed:
             return False
         if score is not None:
-            return name in held_to.floors or score >= 1 - TOLERANCE
+            floor = held_to.floors.get(name)
+            return score >= (floor.minimum if floor else 1) - TOLERANCE
         # A test that fails before it evaluates has not said which metrics it would have used.
         return False if trial.outcome == "error" and trial.test in measured else None
 

@@ -11,12 +11,16 @@ import pytest
 FLAGS: dict[str, tuple[str | None, str]] = {
     "baseline": ("REF", "compare with a run: its name or id, latest, baseline, git:REV or a path"),
     "set_baseline": (None, "mark this run as the baseline, if it is complete and passes"),
+    "baseline_trials": ("N", "the trials of each case that a new baseline takes (default: 5)"),
+    "confirm": ("N", "the most extra trials that the gate may run; 0 turns them off"),
     "run": ("NAME", "name this run (default: run-1, run-2, ...)"),
     "experiment": ("NAME", "the group of runs that has its own latest and baseline"),
     "store": ("DIR|aws|none", "where runs are kept (default: .uaef)"),
     "gate": ("evidence|threshold|off", "which drops fail the build (default: evidence)"),
     "threshold": ("PERCENT", "the drop in a mean that counts (default: 5)"),
     "fail_under": ("METRIC=MEAN", "fail if the run's mean is lower; repeatable"),
+    "max_increase": ("QUANTITY=PERCENT", "fail if cost, tokens or latency rise more; repeatable"),
+    "by": ("NAME", "show a column for each value of a parameter or dataset column, or each tag"),
     "repeat": ("N", "run each case N times"),
     "replay": ("REF", "score a stored run's traces again, without calling the agent"),
     "shard": ("I/N", "run one of N parts of the cases; `uaef merge` joins them and gates"),
@@ -28,10 +32,11 @@ FLAGS: dict[str, tuple[str | None, str]] = {
     "keep_pii": (None, "write personal data and credentials unredacted"),
     "config": ("FILE", "the settings file (default: uaef_config.yaml)"),
 }
-_REPEATABLE = ("fail_under", "report")
+_REPEATABLE = ("fail_under", "max_increase", "report")
 
 INI_ONLY = {
     "experiment_objective": "what the experiment is for",
+    "ignore_tools": "globs of tools that no tool metric, cause or gate rule looks at",
     "tool_error_pattern": "a regular expression for tool results that mean failure",
     "metrics": "YAML: each metric's options and regression_threshold",
     "dimension_weights": "YAML: each dimension's weight in the overall score",

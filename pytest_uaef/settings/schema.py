@@ -12,13 +12,22 @@ from pytest_uaef.models.comparison import Gate
 from pytest_uaef.models.dimensions import dimension_key
 from pytest_uaef.models.numbers import Fraction
 from pytest_uaef.models.trace import Amount
+from pytest_uaef.models.trial import Quantity
 from pytest_uaef.settings.judge import InsightSettings, JudgeSettings, Seconds
 from pytest_uaef.settings.storage import EncryptionSettings, StorageSettings
 
 DEFAULT_FOLDER = ".uaef"
 AGENT_TIMEOUT = 120
 # Those that decide a comparison.
-GATE_SETTINGS = ("gate", "threshold", "metrics", "dimension_weights")
+GATE_SETTINGS = (
+    "gate",
+    "threshold",
+    "metrics",
+    "dimension_weights",
+    "ignore_tools",
+    "max_increase",
+)
+THRESHOLD = 5
 
 Percent = Annotated[float, Field(ge=0, le=100)]
 
@@ -76,9 +85,14 @@ class Settings(Model):
     experiment_objective: str | None = Field(None, exclude=True)
 
     gate: Gate = "evidence"
-    threshold: Percent = 5
+    threshold: Percent = THRESHOLD
+    max_increase: dict[Quantity, Amount] = Field(default_factory=dict)
     fail_under: dict[str, Fraction] = Field(default_factory=dict)
     repeat: int | None = None
+    baseline_trials: int = Field(5, ge=1, le=1000, exclude=True)
+    confirm: int | None = Field(None, ge=0)
+    by: str | None = None
+    ignore_tools: list[str] = Field(default_factory=list)
     metrics: dict[str, MetricSettings] = Field(default_factory=dict)
     dimension_weights: dict[str, Amount] = Field(default_factory=dict)
     tool_error_pattern: Pattern | None = None

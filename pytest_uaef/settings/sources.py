@@ -39,6 +39,12 @@ _VARIABLES = {f"UAEF_{name.upper()}": name for name in NAMES} | {
     },
 }
 
+# Settings that are written as NAME=VALUE.
+_PAIRS = {
+    "fail_under": "METRIC=MEAN, such as tool_trajectory=0.8",
+    "max_increase": "QUANTITY=PERCENT, such as cost=25",
+}
+
 
 class _Entry(NamedTuple):
     """One value. `key` may be dotted, and `base` is what a path in it is relative to."""
@@ -183,8 +189,10 @@ def _typed(entry: _Entry) -> Any:
         return _path(entry, value)
     if key in ("baseline", "replay") and os.path.isfile(path := _path(entry, value)):  # noqa: PTH113
         return path if os.sep in str(value) or str(value).endswith(".json") else value
-    if key == "fail_under" and isinstance(value, str | list):
+    if key in _PAIRS and isinstance(value, str | list):
         return _pairs(entry)
+    if key == "ignore_tools" and isinstance(value, str):
+        return value.replace(",", " ").split()
     annotation = Settings.model_fields[key].annotation
     if isinstance(value, str) and (get_origin(annotation) is dict or _section(annotation)):
         return parse_yaml(value, entry.place, error=ConfigError)
@@ -198,7 +206,7 @@ def _path(entry: _Entry, name: object) -> str:
 def _pairs(entry: _Entry) -> dict[str, str]:
     text = entry.value if isinstance(entry.value, str) else ",".join(map(str, entry.value))
     items = filter(str.strip, text.replace("\n", ",").split(","))
-    return read_pairs(items, f"{entry.place}: write METRIC=MEAN, such as tool_trajectory=0.8.")
+    return read_pairs(items, f"{entry.place}: write {_PAIRS[entry.key]}.")
 
 
 def read_pairs(texts: Iterable[str], complaint: str) -> dict[str, str]:
