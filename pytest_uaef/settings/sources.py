@@ -1,7 +1,9 @@
 """Merging the sources of settings. A bad value is reported under the name that the user wrote."""
 
+import json
 import os
 from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
 from difflib import get_close_matches
 from functools import lru_cache
 from pathlib import Path
@@ -11,6 +13,7 @@ from pydantic import BaseModel, ValidationError
 from pydantic_core import to_jsonable_python
 
 from pytest_uaef._util.files import read_text
+from pytest_uaef._util.json import without_repeats
 from pytest_uaef._util.yaml import parse_yaml
 from pytest_uaef.errors import ConfigError, first_problem, suggest
 from pytest_uaef.settings.project import CONFIG_NAME, find_project, read_ini
@@ -125,7 +128,12 @@ def _cached_settings(cwd: Path, _variables: object) -> Settings:
 
 
 def read_config(path: Path) -> dict[str, Any]:
-    data = parse_yaml(read_text(path, ConfigError), path, error=ConfigError) or {}
+    text = read_text(path, ConfigError)
+    try:
+        # JSON is nearly all YAML too, but not its escapes for an emoji.
+        data = json.loads(text, object_pairs_hook=without_repeats) or {}
+    except (ValueError, RecursionError):
+        data = parse_yaml(text, path, error=ConfigError) or {}
     if not isinstance(data, dict):
         raise ConfigError(f"{path}: expected lines of `setting: value`.")
     return data
