@@ -31,6 +31,7 @@ class CaseIdentity:
 
     def __init__(self, trials: Sequence[Trial], read: Callable[[], CaseText]) -> None:
         self.id, self.position, self._read = trials[0].case_id, trials[0].position, read
+        self._trials = trials
         self.digests = frozenset(trial.case_digest for trial in trials if trial.case_digest)
         old = [trial.format_1_identity for trial in trials if trial.format_1_identity]
         self.format_1_id = old[0][0] if old else None
@@ -48,6 +49,11 @@ class CaseIdentity:
     @cached_property
     def pattern(self) -> str:
         return id_pattern(self.id)
+
+    @property
+    def record(self) -> list[object]:
+        """What the agent did in each trial, and how it was scored."""
+        return [(trial.outcome, trial.scores, trial.behaviour_digest) for trial in self._trials]
 
     @property
     def is_masked(self) -> bool:
@@ -115,7 +121,9 @@ def match_cases(
         matcher.by_key(
             lambda case: (without_number(case.id), case.digests) if case.digests else None
         )
-    matcher.by_likeness(lambda case: all_ran or case.position is None)
+    # A case with no text, such as one that ended in an error, looks like any other, so it waits.
+    matcher.by_likeness(all_ran, lambda case: case.text != CaseText())
+    matcher.by_likeness(all_ran, lambda case: True)
     # What is left of these was edited.
     matcher.by_key(lambda case: case.id)
     matcher.by_key(lambda case: None if case.position is None else (case.pattern, case.position))
@@ -129,6 +137,20 @@ def _could_be_same(old: CaseIdentity, new: CaseIdentity) -> bool:
     if first.inputs is None or second.inputs is None:
         return _agree(first.question, second.question) and _agree(first.truth, second.truth)
     return _agree(first.inputs, second.inputs) and _agree(first.truth, second.truth)
+
+
+def _twins(cases: Iterable[CaseIdentity]) -> dict[CaseIdentity, list[CaseIdentity]]:
+    """Group the cases that read the same, each group under its first."""
+    groups = defaultdict(list)
+    for case in cases:
+        groups[case.pattern, case.text].append(case)
+    return {group[0]: group for group in groups.values()}
+
+
+def _any_order_will_do(twins: list[CaseIdentity]) -> bool:
+    """Format 1 did not store the order of twins, which is no loss if they all did the same."""
+    first, *others = twins
+    return all(each.position is None and each.record == first.record for each in others)
 
 
 _Key = Callable[[CaseIdentity], Hashable | None]
@@ -157,17 +179,24 @@ class _Matcher:
             if value is not None and len(old) == len(new) == 1 and check(*old, *new):
                 self._pair(*old, *new)
 
-    def by_likeness(self, is_eligible: Callable[[CaseIdentity], bool]) -> None:
-        hidden = [case for case in self._new if WILDCARD in case.pattern]
+    def by_likeness(self, all_ran: bool, takes_part: Callable[[CaseIdentity], bool]) -> None:
+        eligible = [case for case in self._old if all_ran or case.position is None]
+        if not (eligible and self._new):
+            return
+        old_twins, new_twins = (_twins(filter(takes_part, side)) for side in (eligible, self._new))
+        hidden = [case for case in new_twins if WILDCARD in case.pattern]
         candidates = {
-            old: list(islice((new for new in among if _could_be_same(old, new)), 2))
-            for old in filter(is_eligible, self._old)
-            for among in [self._new if WILDCARD in old.pattern else hidden]
+            old: list(islice((new for new in among if _could_be_same(old, new)), len(olds) + 1))
+            for old, olds in old_twins.items()
+            for among in [new_twins if WILDCARD in old.pattern else hidden]
         }
         wanted = Counter(new for found in candidates.values() for new in found)
         for old, found in candidates.items():
-            if len(found) == 1 and wanted[found[0]] == 1:
-                self._pair(old, found[0])
+            olds, news = old_twins[old], [each for new in found for each in new_twins[new]]
+            is_clear = len(news) <= len(olds) and all(wanted[new] == 1 for new in found)
+            if is_clear and _any_order_will_do(olds):
+                for pair in zip(olds, news, strict=False):
+                    self._pair(*pair)
 
     def _pair(self, old: CaseIdentity, new: CaseIdentity) -> None:
         self.matches[old.id] = new.id

@@ -68,7 +68,7 @@ class CaseIds:
             # A second hash, or one of a trace, may depend on any value in the result.
             may_hide_more = seen.anything and (hashed[2] or not case.has_inputs)
             if may_hide_more or WILDCARD in as_pattern(seen.inputs()):
-                shown = self._without_hash(case)
+                shown = self.without_hash(case)
         # A value that only the trace labels, such as a PIN, may stand in the id too.
         shown = seen.text(shown) if seen.anything else shown
         if shown == case.id:
@@ -78,7 +78,7 @@ class CaseIds:
         stem = PLACEHOLDER.sub(REDACTED, shown).replace(REDACTED, mark, 1)
         return numbered(stem, self._number(case, [shown, inputs if case.has_inputs else None]))
 
-    def _without_hash(self, case: CaseRef) -> str:
+    def without_hash(self, case: CaseRef) -> str:
         hashed = case.find_hash()
         return self._redact_id(case.id.replace(hashed[0], REDACTED) if hashed else case.id)
 
@@ -86,7 +86,7 @@ class CaseIds:
     def _texts(self) -> list[str]:
         return [
             as_pattern(
-                [self._without_hash(case), to_plain(case.inputs) if case.has_inputs else None]
+                [self.without_hash(case), to_plain(case.inputs) if case.has_inputs else None]
             )
             for case in self.cases
         ]

@@ -1,6 +1,7 @@
 """The one place that redacts what is written or shown: results, trials, headers and whole runs."""
 
 import json
+import re
 from collections import Counter
 from collections.abc import Callable, Sequence
 from functools import lru_cache
@@ -168,6 +169,12 @@ class RunRedactor:
 
         update = {"format": FORMAT, "trials": trials, "redacted": dict(sorted(counts.items()))}
         copy = self.header(run).model_copy(update=update)
+        replaced = {
+            old.case_id
+            for old, new in zip(run.trials, trials, strict=True)
+            if old.case_id != new.case_id
+        }
+        copy.failures = _without_ids(copy.failures, replaced)
         return as_stored(copy, StoredResults(line, len(lines), self._settings))
 
     def _load(self, run: Run, trial: Trial) -> _Loaded:
@@ -179,19 +186,34 @@ class RunRedactor:
         return _Loaded(trial, case, list(map(self.result, results)), error)
 
     def _trials(self, loaded: list[_Loaded]) -> list[Trial]:
-        cases: dict[str, dict[str, CaseRef]] = {}
+        cases: dict[str, dict[str, _Loaded]] = {}
         for each in sorted(loaded, key=lambda each: each.trial.position or 0):
-            cases.setdefault(each.trial.test, {}).setdefault(each.case.id, each.case)
-        ids = {test: self.case_ids(list(own.values())) for test, own in cases.items()}
+            own = cases.setdefault(each.trial.test, {})
+            if not own.setdefault(each.case.id, each).results:
+                own[each.case.id] = each
+        ids = {test: self.case_ids([e.case for e in own.values()]) for test, own in cases.items()}
         unique, trials = UniqueIds(), []
         for trial, case, results, _ in loaded:
             redacted = self.trial(trial, case, ids[trial.test], results)
-            if trial.position is None and redacted.case_id != case.id:
-                # The dataset's order is unknown, so this number must not pass for that order's.
-                number = ids[trial.test].positions[case.id] + 1
-                redacted.case_id = f"{without_number(redacted.case_id)}~old{number}"
+            if not results:
+                redacted.case_id = self._id_without_results(
+                    cases[trial.test][case.id], ids[trial.test]
+                )
+            if redacted.case_id != case.id:
+                redacted.nodeid = trial.nodeid and redacted.test
+                if trial.position is None:
+                    # The dataset's order is unknown, so this number must not pass for that order's.
+                    number = ids[trial.test].positions[case.id] + 1
+                    redacted.case_id = f"{without_number(redacted.case_id)}~old{number}"
             trials.append(unique.assign(trial.key, redacted))
         return trials
+
+    def _id_without_results(self, other: _Loaded, ids: CaseIds) -> str:
+        """`other` is a trial of the same case, with results if any has some."""
+        if other.results:
+            return self.case_id(other.case, ids, other.results)
+        # The input is unknown, so its hash may depend on personal data.
+        return ids.without_hash(other.case)
 
 
 class UniqueIds:
@@ -212,6 +234,13 @@ class UniqueIds:
         if (case_id := self._given[real_key]) == trial.case_id:
             return trial
         return trial.model_copy(update={"case_id": case_id, "nodeid": trial.nodeid and trial.test})
+
+
+def _without_ids(messages: list[str], case_ids: set[str]) -> list[str]:
+    if not (messages and case_ids):
+        return messages
+    longest_first = "|".join(map(re.escape, sorted(case_ids, key=len, reverse=True)))
+    return [re.sub(rf"(?<!\w)(?:{longest_first})(?!\w)", REDACTED, each) for each in messages]
 
 
 @lru_cache(maxsize=256)
