@@ -22,7 +22,8 @@ from pytest_uaef.models.expansion import MAX_REPEATED, overflow_depth, repr_over
 CYCLE = "[circular reference]"
 _AS_IS = frozenset({str, int, bool, type(None)})
 _SAMPLE_EVERY = 251
-_SIZED = (dict, list, tuple, set, frozenset)
+_SEQUENCES = (list, tuple)
+_SIZED = (dict, *_SEQUENCES, set, frozenset)
 _TOO_DEEP = "[nested too deeply]"
 _ADDRESS = re.compile(r" at 0x[0-9a-fA-F]+")
 
@@ -87,6 +88,8 @@ class _Walk:
 
     gives_up = True
     has_cycle = has_cut = False
+    # Whether it met a key or a type that the JSON encoder may write in another way.
+    has_unusual = False
     _until_sample, _repeated = _SAMPLE_EVERY, 0
     _sampled: set[int] | None = None
 
@@ -103,7 +106,7 @@ class _Walk:
         if kind is dict:
             plain = {}
             for name, item in value.items():
-                plain[name if type(name) is str else str(name)] = (
+                plain[name if type(name) is str else self._key(name)] = (
                     item if type(item) in _AS_IS else self.convert(item, depth)
                 )
             return plain
@@ -116,6 +119,10 @@ class _Walk:
             return self._model(value, defaults, depth)
         return value if kind in _AS_IS else self._unusual(value, depth)
 
+    def _key(self, name: Any) -> str:
+        self.has_unusual = True
+        return str(name)
+
     def _model(self, value: Any, defaults: dict[str, Any], depth: int) -> dict[str, Any]:
         plain = {}
         for name, item in value.__dict__.items():
@@ -126,9 +133,10 @@ class _Walk:
         return plain
 
     def _unusual(self, value: Any, depth: int) -> Any:
+        self.has_unusual |= type(value) is not tuple
         if isinstance(value, _SIZED):
             self._until_sample -= len(value)
-        if isinstance(value, list | tuple):
+        if isinstance(value, _SEQUENCES):
             return [item if type(item) in _AS_IS else self.convert(item, depth) for item in value]
         if isinstance(value, Mapping | BaseModel):
             return {str(key): self.convert(item, depth) for key, item in dict(value).items()}
@@ -272,9 +280,11 @@ _SORTED = json.JSONEncoder(sort_keys=True, allow_nan=False, check_circular=False
 
 def sorted_json(value: Any) -> str:
     """Write the text behind a digest. Digests are stored, so it has marks only where it must."""
+    walk = _Walk()
     try:
-        _Walk().convert(value, 0)
-        depth = None
+        plain, depth = walk.convert(value, 0), None
+        if not walk.has_unusual:
+            return _SORTED.encode(plain)
     except _GaveUpError:
         # The encoder goes deeper than a walk does.
         depth = overflow_depth(value, _opened, 10 * MAX_REPEATED, 10 * MAX_DEPTH)
