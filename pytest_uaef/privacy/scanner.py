@@ -4,6 +4,7 @@ import re
 from bisect import bisect_right
 from collections.abc import Iterator, Mapping, Sequence
 from functools import cache, lru_cache
+from hashlib import sha256
 from typing import Any
 
 from pytest_uaef.errors import ConfigError
@@ -33,9 +34,10 @@ _SURROGATE = re.compile("[\ud800-\udfff]")
 _UNMASKED = re.compile(f"[^{MASK}]+")
 _TOUCHES = re.compile(r"(?<=\w)(?:[.,:-]?[\w(+]| [\d(+])|(?<=\w[.,:-])[\w(+]|(?<=\d )[\d(+]")
 _MOST_PASSES = 4
-# The findings of so many strings of this length are kept: a prompt repeats in every result.
-_KEPT_STRINGS = 128
-_KEPT_LENGTHS = range(400, 100_000)
+# The findings of strings of this length are kept: prompts and tools' results repeat in a run.
+_SHORTEST_KEPT, _LONGEST_KEPT = 400, 100_000
+# Strings and findings, counted together.
+_MOST_KEPT = 20_000
 
 
 def find_pii(text: str, patterns: Mapping[str, str] | None = None) -> list[Finding]:
@@ -68,7 +70,8 @@ class Scanner:
         self._patterns = {kind: _compile_own(kind, pattern) for kind, pattern in patterns}
         known_labels = "|".join(map(placeholder_label, (*KINDS, *PEOPLE_KINDS, *self._patterns)))
         self.placeholder = re.compile(rf"\[(?:{known_labels})_[1-9][0-9]*\]")
-        self._find_kept = lru_cache(maxsize=_KEPT_STRINGS)(self._find_anew)
+        self._kept: dict[bytes, list[Finding]] = {}
+        self._kept_count = 0
 
     def scan(self, strings: Sequence[str]) -> dict[str, list[Finding]]:
         """The findings of each of these distinct strings that has any."""
@@ -101,15 +104,28 @@ class Scanner:
         rest = []
         # From each of these positions on, the others lag behind the text by so much.
         lag_from, lags = [0], [0]
-        for offset, piece in pieces(text):
-            if len(piece) in _KEPT_LENGTHS:
+        offset = 0
+        for piece in text.split(SEPARATOR):
+            size = len(piece)
+            if _SHORTEST_KEPT <= size < _LONGEST_KEPT:
                 found += [_moved(each, offset) for each in self._find_kept(piece)]
                 lag_from.append(offset - lags[-1])
-                lags.append(lags[-1] + len(piece) + 1)
+                lags.append(lags[-1] + size + 1)
             else:
                 rest.append(piece)
+            offset += size + 1
         for each in self._find_anew(SEPARATOR.join(rest)):
             found.append(_moved(each, lags[bisect_right(lag_from, each.start) - 1]))
+        return found
+
+    def _find_kept(self, text: str) -> list[Finding]:
+        """Scan a text once. Only its hash and the positions of its findings are kept."""
+        key = sha256(text.encode(errors="surrogatepass")).digest()
+        if (found := self._kept.get(key)) is None:
+            if self._kept_count >= _MOST_KEPT:
+                self._kept, self._kept_count = {}, 0
+            found = self._kept[key] = self._find_anew(text)
+            self._kept_count += 1 + len(found)
         return found
 
     def _find_anew(self, text: str) -> list[Finding]:

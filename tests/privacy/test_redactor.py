@@ -2,6 +2,7 @@ import copy
 import gzip
 import json
 import re
+import tracemalloc
 
 import pytest
 from hypothesis import given
@@ -164,6 +165,31 @@ def test_a_long_text_is_scanned_once_and_still_loses_each_results_values(monkeyp
     assert first.startswith("Ask [EMAIL_1] about [CREDENTIAL_1] or tuna.")
     assert second.startswith("Ask [EMAIL_1] about swordfish or [CREDENTIAL_1].")
     assert sum("Be brief" in text for text in scanned) == 1
+
+
+@pytest.mark.parametrize(("most_kept", "scans"), [(1000, 1), (500, 2)])
+def test_findings_are_kept_up_to_a_limit(monkeypatch, most_kept, scans):
+    texts = [f"user{number}@example.com \ud800 " + "Be brief. " * 50 for number in range(300)]
+    scanned = []
+    find = scanner._find_built_in
+    monkeypatch.setattr(scanner, "_find_built_in", lambda text: scanned.append(text) or find(text))
+    monkeypatch.setattr(scanner, "_MOST_KEPT", most_kept)
+    own = scanner.Scanner(())
+    for text in [*texts, texts[0]]:
+        assert own.scan([text]) == {text: [("email", 0, text.index(" "))]}
+    assert scanned.count(texts[0]) == scans
+
+
+def test_a_long_text_is_not_kept_after_its_result():
+    redact("a@example.com")
+    tracemalloc.start()
+    try:
+        for number in range(20):
+            redact(f"user{number}@example.com " + "Be brief. " * 9000)
+        kept, _ = tracemalloc.get_traced_memory()
+    finally:
+        tracemalloc.stop()
+    assert kept < 90_000
 
 
 def test_two_keys_never_become_one():
