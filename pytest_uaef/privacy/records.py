@@ -23,7 +23,7 @@ _NAME_FIELD = re.compile(
     rf"""(?:{NAME_KEYS})(?:{_QUOTE})? ?[:=] ?(?:{_QUOTE})?([\w./:@-]++(?: \w++(?![:=])){{0,3}})""",
     re.IGNORECASE,
 )
-_PARENT = re.compile(rf"([\w.-]{{1,48}})(?:{_QUOTE})? ?[:=]? ?[\[\s,]*\Z")
+_PARENT_BACKWARDS = re.compile(r"""[\[\s,]*+[:=]? ?(?:["']\\{0,15})?([\w.-]{1,48})""")
 _FIELD_OF_PERSON = re.compile(rf"""\b(?:{ONLY_PEOPLE_HAVE.pattern})[\\"'*]*:""", re.IGNORECASE)
 _BEFORE_VALUE = re.compile(BEFORE_VALUE)
 _VALUE = rf"values?(?:{_QUOTE})? ?[:=]"
@@ -47,8 +47,8 @@ def label_in_record(key: str, text: str, position: int) -> Label | None:
     def parent() -> str:
         before = _without_closed(text[max(0, position - _REACH) : position].rpartition("\0")[2])
         outside, brace, _ = before.rpartition("{")
-        found = brace and _PARENT.search(outside[-80:])
-        return found[1] if found else ""
+        found = brace and _PARENT_BACKWARDS.match(outside[-80:][::-1])
+        return found[1][::-1] if found else ""
 
     def owner() -> str:
         fields = " ".join(_record_around(text, position, position))

@@ -31,6 +31,7 @@ from pytest_uaef.privacy.view import View, ascii_bytes, unescaped
 _DEEPEST_DOCUMENT = 49
 # A number up to here is replaced only where it is labelled.
 _SMALL = 10**7
+_NUMBERS = (int, float, bool)
 _JSON_START = re.compile(r'\s*[\[{"]')
 _JSON_OUTSIDE_STRINGS = re.compile(r"(?:[-+.,:\[\]{}\s\deE]|true|false|null)*+")
 
@@ -94,6 +95,7 @@ class _Redaction:
         self._findings: dict[str, list[Finding]] = {}
         self._changing: set[str] = set()
         self._rewritten: dict[str, str] = {}
+        self._in_text: dict[str, str] = {}
 
     def run(self, plain: Any) -> Any:
         self._gather(plain, "", None)
@@ -114,7 +116,7 @@ class _Redaction:
                     self._gather(item, own_key, labels[own_key])
                 elif type(item) is str:
                     strings[item] = None
-                elif type(item) is not int or item > _SMALL:
+                elif type(item) not in _NUMBERS or item > _SMALL:
                     self._gather(item, own_key, None)
             if "columns" in node:
                 self._gather_table(node)
@@ -215,27 +217,40 @@ class _Redaction:
         return node
 
     def _copy_dict(self, node: dict[str, Any], parent: str, label: Label | None) -> dict[str, Any]:
-        changing, fields = self._changing, model_fields()
+        changing = self._changing
         labels = labels_of_fields(node, parent, label)
-        copy = {}
+        copy: dict[str, Any] = {}
         for key, item in node.items():
-            new_key = key
-            is_free = key in changing and key not in fields
-            if is_free and not (is_metric_key(parent, item) and self._has_only_names(key)):
-                new_key = self._rewrite(key)
-                while new_key != key and (new_key in copy or new_key in node):
-                    new_key += "'"
-            is_plain = (
-                item not in changing if type(item) is str else type(item) is int and item <= _SMALL
-            )
-            if not is_plain or key in labels:
-                is_kept = key in fields and (
-                    is_structure(key, item)
-                    or (names_tool_or_metric(node, parent, key) and self._has_only_names(item))
-                )
-                item = item if is_kept else self._copy(item, key, labels.get(key))
+            new_key = self._copy_key(key, node, parent, copy) if key in changing else key
+            if key in labels:
+                item = self._copy_field(node, parent, key, labels[key])
+            elif type(item) is str:
+                if item in changing:
+                    item = self._copy_field(node, parent, key, None)
+            elif type(item) is dict:
+                item = self._copy_dict(item, key, None)
+            elif type(item) not in _NUMBERS or item > _SMALL:
+                item = self._copy_field(node, parent, key, None)
             copy[new_key] = item
         return copy
+
+    def _copy_key(self, key: str, node: dict[str, Any], parent: str, copy: dict[str, Any]) -> str:
+        if key in model_fields() or (
+            is_metric_key(parent, node[key]) and self._has_only_names(key)
+        ):
+            return key
+        new_key = self._rewrite(key)
+        while new_key != key and (new_key in copy or new_key in node):
+            new_key += "'"
+        return new_key
+
+    def _copy_field(self, node: dict[str, Any], parent: str, key: str, label: Label | None) -> Any:
+        item = node[key]
+        is_kept = key in model_fields() and (
+            is_structure(key, item)
+            or (names_tool_or_metric(node, parent, key) and self._has_only_names(item))
+        )
+        return item if is_kept else self._copy(item, key, label)
 
     def _has_only_names(self, text: Any) -> bool:
         findings = isinstance(text, str) and self._findings.get(text)
@@ -257,8 +272,11 @@ class _Redaction:
         return new
 
     def _placeholder_in_text(self, kind: str, text: str) -> str:
-        value = self._known.spelt_as(text)
-        return self._placeholders.for_value(self._known.kind_of(value, kind), value)
+        if text not in self._in_text:
+            value = self._known.spelt_as(text)
+            kind = self._known.kind_of(value, kind)
+            self._in_text[text] = self._placeholders.for_value(kind, value)
+        return self._in_text[text]
 
 
 def _is_command(items: list[Any]) -> bool:

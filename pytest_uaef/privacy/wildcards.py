@@ -5,7 +5,6 @@ hold a placeholder where another holds the value.
 """
 
 import re
-from collections.abc import Iterator
 from typing import Any
 
 from pytest_uaef.privacy.finding import PLACEHOLDER
@@ -18,19 +17,20 @@ _IGNORED = re.compile(r'[\s"\\]+')
 
 def as_pattern(plain: Any) -> str:
     """Flatten JSON data into one text, with a wildcard for each placeholder."""
-    return PLACEHOLDER.sub(WILDCARD, _IGNORED.sub("", _BOUNDARY.join(_leaves(plain))))
+    return PLACEHOLDER.sub(WILDCARD, _IGNORED.sub("", _BOUNDARY.join(_leaves(plain, []))))
 
 
-def _leaves(plain: Any) -> Iterator[str]:
+def _leaves(plain: Any, found: list[str]) -> list[str]:
     if isinstance(plain, dict):
         for key in sorted(plain):
-            yield key
-            yield from _leaves(plain[key])
+            found.append(key)
+            _leaves(plain[key], found)
     elif isinstance(plain, list):
         for item in plain:
-            yield from _leaves(item)
+            _leaves(item, found)
     else:
-        yield str(plain)
+        found.append(str(plain))
+    return found
 
 
 def could_be_equal(first: str, second: str) -> bool:
