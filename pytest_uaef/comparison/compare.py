@@ -1,20 +1,15 @@
-"""Did the agent get worse? UAEF's classes of change, with evidence to tell a drop from noise."""
+"""Did the agent get worse? Pairs two runs, and applies the rules for cases and for means."""
 
 from collections import Counter
-from math import ceil
 
 import numpy as np
 
+from pytest_uaef.comparison.case_rule import CaseRule
 from pytest_uaef.comparison.gate import failures_of
+from pytest_uaef.comparison.mean_rule import MeanRule, classify
 from pytest_uaef.comparison.pairing import Pairing, pair_cases
 from pytest_uaef.comparison.score_table import ScoreTable
-from pytest_uaef.comparison.statistics import (
-    ALPHA,
-    Ints,
-    can_reach_alpha,
-    interval,
-    permutation_test,
-)
+from pytest_uaef.comparison.shared_cases import SharedCase, shared_cases
 from pytest_uaef.models import Comparison, MetricComparison, Run
 from pytest_uaef.models.comparison import Coverage, FallenCase
 from pytest_uaef.models.numbers import TOLERANCE
@@ -53,20 +48,10 @@ def _compare_averages(comparison: Comparison, settings: Settings) -> None:
             current_score=after[name],
             gated=info is None or info.gated,
         )
-        if _classify(row, settings):
+        classify(row, settings)
+        if row.verdict == "inconclusive":
             row.verdict, row.evidence = "regression", "only averages can be compared"
         comparison.metric_comparisons.append(row)
-
-
-def _classify(row: MetricComparison, settings: Settings) -> bool:
-    """Set the verdict as far as the means tell it. True for a drop that the gate must judge."""
-    threshold, change = settings.threshold_for(row.metric_name), round(row.percent_change, 7)
-    if change > threshold:
-        row.verdict = "improvement"
-    elif change < -threshold:
-        row.severity = "severe" if change <= -20 else "moderate" if change <= -10 else "minor"
-        row.verdict = "inconclusive" if row.gated else "not gated"
-    return row.verdict == "inconclusive"
 
 
 def _compare_cases(comparison: Comparison, settings: Settings) -> None:
@@ -74,94 +59,26 @@ def _compare_cases(comparison: Comparison, settings: Settings) -> None:
     comparison.shared_cases = len(pairing.shared)
     comparison.new_cases, comparison.missing_cases = pairing.new, pairing.missing
     comparison.edited_cases, comparison.renamed_tests = pairing.edited, pairing.renamed
-    table = ScoreTable(pairing, comparison.baseline, comparison.current, settings)
-    changed = np.flatnonzero(table.changed.any(axis=0))
-    comparison.not_comparable = [table.names[column] for column in changed]
-    comparison.lost_coverage = _lost_coverage(table, pairing, comparison.current)
-    if not table.keys:
+    cases = list(shared_cases(pairing, comparison.baseline, comparison.current))
+    comparison.not_comparable = sorted({name for case in cases for name in case.metrics.changed})
+    comparison.lost_coverage = _lost_coverage(cases, pairing, comparison.current)
+    if not cases:
         return
-    rows = _Rows(table, settings)
-    comparison.metric_comparisons = rows.of(None)
-    if len(table.tests) > 1:
-        comparison.test_comparisons = [r for test in range(len(table.tests)) for r in rows.of(test)]
-    comparison.fallen = _fallen(table, {row.metric_name for row in comparison.regressions})
+    by_case = CaseRule(cases, settings, len(cases))
+    means = MeanRule(by_case, settings)
+    comparison.metric_comparisons = [row for row in means.rows if row.test is None]
+    comparison.test_comparisons = [row for row in means.rows if row.test is not None]
+    comparison.case_changes = by_case.changes()
+    comparison.fallen = _fallen(means.table, comparison)
 
 
-class _Rows:
-    """Makes the comparison of each metric, for the whole run or for one test."""
-
-    def __init__(self, table: ScoreTable, settings: Settings) -> None:
-        self._table, self._settings = table, settings
-        self._evidence = permutation_test(table.gated_only(table.samples), table.test_of)
-        self._repeatable, self._timed = table.repeatable(), table.timed
-        self._too_few = not can_reach_alpha(table.samples.before, table.samples.after)
-
-    def of(self, test: int | None) -> list[MetricComparison]:
-        table = self._table
-        scope = (
-            np.arange(len(table.keys)) if test is None else np.flatnonzero(table.test_of == test)
-        )
-        rows = []
-        for column in np.flatnonzero(np.isfinite(table.before[scope]).any(axis=0)).tolist():
-            cases = scope[np.isfinite(table.before[scope, column])]
-            gated = cases[table.gated[cases, column]]
-            rows.append(self._row(test, column, gated if len(gated) else cases, bool(len(gated))))
-        return rows
-
-    def _row(self, test: int | None, column: int, cases: Ints, gated: bool) -> MetricComparison:
-        table, name = self._table, self._table.names[column]
-        before, after = table.before[cases, column], table.after[cases, column]
-        changes = after - before
-        fall = float(
-            (self._evidence.whole if test is None else self._evidence.by_group[test])[column]
-        )
-        row = MetricComparison(
-            metric_name=name,
-            dimension=table.infos[name].dimension if name in table.infos else None,
-            test=None if test is None else table.tests[test],
-            baseline_score=float(before.mean()),
-            current_score=float(after.mean()),
-            cases=len(cases),
-            worse=int((changes < -TOLERANCE).sum()),
-            better=int((changes > TOLERANCE).sum()),
-            interval=interval(changes),
-            p_value=self._evidence.p_value(fall) if gated else None,
-            # UAEF's plain rule looks only at the whole run.
-            gated=gated and (test is None or self._settings.gate != "threshold"),
-        )
-        if _classify(row, self._settings):
-            row.evidence = self._grounds(row, column, cases[changes < -TOLERANCE])
-            if row.evidence:
-                row.verdict = "regression"
-            else:
-                sides = table.samples.before[cases], table.samples.after[cases]
-                repeats = 2 / float((1 / sides[0] + 1 / sides[1]).mean())
-                row.repeats_needed = ceil(repeats * self._evidence.repeat_factor(fall))
-        return row
-
-    def _grounds(self, row: MetricComparison, column: int, worse: Ints) -> str | None:
-        """Why a drop past the threshold is taken to be real, if it is."""
-        if self._settings.gate == "threshold":
-            return f"past the threshold of {self._settings.threshold_for(row.metric_name):g}%"
-        if row.p_value is not None and row.p_value <= ALPHA:
-            return f"p={row.p_value:.3f}" if row.p_value >= 0.001 else "p<0.001"
-        if not self._timed[column] and self._repeatable[worse].all():
-            return "the agent is repeatable, so this is not noise"
-        halved = row.current_score <= row.baseline_score / 2 + TOLERANCE
-        if halved and row.better == 0 and row.worse >= 3:
-            return "it halved, and no case got better"
-        if self._too_few:
-            return "too few trials to rule out noise; add repeats with --uaef-repeat"
-        return None
-
-
-def _lost_coverage(table: ScoreTable, pairing: Pairing, current: Run) -> list[Coverage]:
+def _lost_coverage(cases: list[SharedCase], pairing: Pairing, current: Run) -> list[Coverage]:
     visited = pairing.shared + pairing.edited if current.is_narrowed else pairing.before
     had = Counter(
         name for key in visited for name in {name for t in pairing.before[key] for name in t.scores}
     )
     # A metric that was changed on purpose is reported as not comparable, not as lost.
-    kept = (np.isfinite(table.before) | table.changed).sum(axis=0).tolist()
+    kept = Counter(name for case in cases for name in case.scored | case.metrics.changed)
     unshown = Counter(
         name
         for key in pairing.shared
@@ -169,27 +86,43 @@ def _lost_coverage(table: ScoreTable, pairing: Pairing, current: Run) -> list[Co
         if any(name in trial.scores for trial in pairing.before[key])
         and not any(name in trial.scores for trial in pairing.after[key])
     )
-    coverage = [
-        Coverage(name, count, had[name], unshown[name])
-        for name, count in zip(table.names, kept, strict=True)
-    ]
+    coverage = [Coverage(name, kept[name], had[name], unshown[name]) for name in sorted(had)]
     return [each for each in coverage if each.kept < each.baseline_cases]
 
 
-def _fallen(table: ScoreTable, regressed: set[str]) -> list[FallenCase]:
-    """Cases that fell in a regressed metric come first, and then by how far they fell in all."""
+def _fallen(table: ScoreTable, comparison: Comparison) -> list[FallenCase]:
+    """Broken cases come first, then those that fell in a regressed metric, by how far they fell."""
     drops = np.where(table.gated, np.nan_to_num(table.before - table.after), 0)[:, :-1]
     # Time moves a little in every case; that is no fall.
     drops[(drops < TOLERANCE) | ((drops < 0.05) & table.timed[:-1])] = 0
+    regressed = {row.metric_name for row in comparison.regressions}
     ranked = drops + (drops > 0) * [name in regressed for name in table.names[:-1]]
     cases = np.flatnonzero(drops.any(axis=1))
     order = np.lexsort((-drops[cases].sum(axis=1), -ranked[cases].max(axis=1, initial=0)))
+    columns = {case: int(ranked[case].argmax()) for case in cases[order].tolist()}
+    places = {case.key: place for place, case in enumerate(table.cases)}
+    flagged = {row.verdict for row in comparison.rows if not row.by_broken_cases}
+    # Where extra trials tell flukes apart, only a regression of a mean needs them as evidence.
+    shows_all = "regression" in flagged or (
+        "inconclusive" in flagged and not comparison.current.confirm_cap
+    )
+    first: dict[int, int] = {}
+    for each in comparison.broken_cases + ([] if shows_all else comparison.doubtful_cases):
+        place = places[each.key]
+        name = each.subject if each.kind == "score" else _any_metric(table.cases[place])
+        first |= {place: table.names.index(name)} if name else {}
+    if shows_all:
+        first |= {place: column for place, column in columns.items() if place not in first}
     fallen = []
-    for case in cases[order].tolist():
-        column = int(ranked[case].argmax())
-        name, (before, after) = table.names[column], table.trials[case]
-        best = max(before, key=lambda trial: trial.scores.get(name, -1))
-        worst = min(after, key=lambda trial: trial.scores.get(name, 2))
-        means = float(table.before[case, column]), float(table.after[case, column])
-        fallen.append(FallenCase(table.keys[case], name, *means, best, worst))
+    for place, column in first.items():
+        name, case = table.names[column], table.cases[place]
+        best = max(case.before, key=lambda trial: trial.scores.get(name, -1))
+        worst = min(case.after, key=lambda trial: trial.scores.get(name, 2))
+        means = float(table.before[place, column]), float(table.after[place, column])
+        fallen.append(FallenCase(case.key, name, *means, best, worst))
     return fallen
+
+
+def _any_metric(case: SharedCase) -> str:
+    """Name a metric to show beside a change of tools."""
+    return min(case.compared, key=lambda name: bool(case.metrics.infos[name].budget), default="")

@@ -1,21 +1,43 @@
 """Why a comparison makes the build red."""
 
-from pytest_uaef._util.text import pluralize
+from pytest_uaef._util.text import join_truncated, pluralize
 from pytest_uaef.models import Comparison, Failure
 from pytest_uaef.models.comparison import Coverage
-from pytest_uaef.models.trial import by_case, function_name
+from pytest_uaef.models.trial import by_case, function_name, gate_trials
 from pytest_uaef.scoring.checks import integrity_failures
 from pytest_uaef.settings import Settings
+
+_CASES_NAMED = 3
+ACCEPT = "pytest --uaef-set-baseline --uaef-gate=off"
 
 
 def failures_of(comparison: Comparison, settings: Settings) -> list[Failure]:
     if settings.gate == "off":
         return []
-    return [*_regressions(comparison), *_doubts(comparison, settings)]
+    broken = _broken_cases(comparison) if comparison.gate == "evidence" else []
+    return [*broken, *_regressions(comparison), *_doubts(comparison, settings)]
+
+
+def _broken_cases(comparison: Comparison) -> list[Failure]:
+    against, failures = f"against {comparison.baseline.name}", []
+    broken = comparison.broken_cases
+    for each in broken[:_CASES_NAMED]:
+        message = f"{each.key} broke {against}: {each.record}"
+        if each.kind != "score":
+            message = (
+                f"{each.key} changed its tools {against}: {each.record}, and no metric checks "
+                f"this case. If that is meant, accept it with `{ACCEPT}`"
+            )
+        failures.append(Failure(message=message))
+    if rest := [each.key for each in broken[_CASES_NAMED:]]:
+        failures.append(Failure(message=f"and {len(rest)} more: {join_truncated(rest)}"))
+    return failures
 
 
 def _regressions(comparison: Comparison) -> list[Failure]:
-    rows = [row for row in comparison.distinct_rows if row.is_regression]
+    rows = [
+        row for row in comparison.distinct_rows if row.is_regression and not row.by_broken_cases
+    ]
     return [
         Failure(
             message=f"{row.metric_name} fell {-row.percent_change:.1f}% "
@@ -30,7 +52,7 @@ def _regressions(comparison: Comparison) -> list[Failure]:
 def _doubts(comparison: Comparison, settings: Settings) -> list[Failure]:
     """Why the gate cannot vouch for the run, even though it may have seen no regression."""
     baseline, current = comparison.baseline, comparison.current
-    failures = integrity_failures(current)
+    failures = [*integrity_failures(current), *_failed_extra_trials(comparison)]
     if not any(row.gated for row in comparison.metric_comparisons):
         message = f"nothing can be compared with {baseline.name}: {_why_nothing(comparison)}"
         return [*failures, Failure(message=message)]
@@ -43,6 +65,19 @@ def _doubts(comparison: Comparison, settings: Settings) -> list[Failure]:
         if gated and (why := _too_much_lost(lost, comparison, settings)):
             failures.append(Failure(message=f"{lost.metric_name} lost coverage: {why}"))
     return failures
+
+
+def _failed_extra_trials(comparison: Comparison) -> list[Failure]:
+    """An error is no trial. It leaves doubt if no trial replaced it, or if it used up the cap."""
+    cases = gate_trials(comparison.current.trials).values()
+    errors = [trial for trials in cases for trial in trials if trial.outcome == "error"]
+    unreplaced = [trials[-1] for trials in cases if trials[-1].outcome == "error"]
+    ran_out = any(each.obstacle == "cap" for each in comparison.doubtful_cases)
+    if not (unreplaced or (errors and ran_out)):
+        return []
+    first, count = (unreplaced or errors)[0], pluralize(len(errors), "extra trial")
+    problem = f"{count} ended in an error, first {first.key}: {first.error}"
+    return [Failure(message=f"the gate could not settle its doubt: {problem}")]
 
 
 def _why_baseline_is_unfit(comparison: Comparison) -> str | None:

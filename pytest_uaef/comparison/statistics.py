@@ -4,16 +4,19 @@ from collections.abc import Iterator
 from functools import lru_cache
 from itertools import combinations, groupby
 from math import comb, prod, sqrt
+from statistics import NormalDist
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from pytest_uaef.comparison.risk import MEAN_ALPHA
+
 Floats = NDArray[np.float64]
 Ints = NDArray[np.intp]
 Flags = NDArray[np.bool_]
 
-ALPHA = 0.05
+_ONE_SIDED_Z = NormalDist().inv_cdf(1 - MEAN_ALPHA)
 _SEED = 0
 _DRAWS = 1999
 _ENUMERATE_UP_TO = 4096
@@ -73,6 +76,10 @@ class Evidence(NamedTuple):
     extremes: Floats
     sampled: bool
 
+    def of(self, group: int | None, column: int) -> float:
+        """Give the fall of one metric in one group, or in the whole."""
+        return float((self.whole if group is None else self.by_group[group])[column])
+
     def p_value(self, fall: float) -> float:
         """One-sided, and corrected for all the comparisons at once (Westfall and Young 1993).
 
@@ -83,7 +90,7 @@ class Evidence(NamedTuple):
 
     def repeat_factor(self, fall: float) -> float:
         """How many times the trials would show a fall of this size four times in five."""
-        critical = max(float(np.quantile(self.extremes, 1 - ALPHA)), 1.645)
+        critical = max(float(np.quantile(self.extremes, 1 - MEAN_ALPHA)), _ONE_SIDED_Z)
         return ((critical + 0.842) / max(fall, 0.01)) ** 2
 
 
@@ -196,13 +203,6 @@ def _splits(before: int, after: int) -> NDArray[np.int8]:
         np.random.default_rng(_SEED).permuted(chosen, axis=1, out=chosen)
     weights: NDArray[np.int8] = chosen[:, :-1].view(np.int8) - chosen[:, -1:]
     return weights
-
-
-def can_reach_alpha(before: Ints, after: Ints) -> bool:
-    """Whether these trials have enough arrangements for any result to be significant."""
-    counts = zip(before[:8].tolist(), after[:8].tolist(), strict=True)
-    # The count may be too large for a float, so it is only compared with one.
-    return prod(comb(b + a, a) for b, a in counts) >= 1 / ALPHA
 
 
 def interval(changes: Floats) -> tuple[float, float] | None:

@@ -75,7 +75,9 @@ class Diagnoses:
         comparison, fell = self._comparison, self.fell
         rows = comparison.rows if comparison else []
         verdicts = {row.verdict for row in rows}
-        errors = len({trial.key for trial in self._run.trials if trial.outcome == "error"})
+        errors = len(
+            {trial.key for trial in self._run.trials if trial.counts and trial.outcome == "error"}
+        )
         if self.shortfall and self.shortfall.clusters[0].cases_explained >= errors:
             return self.shortfall
         if fell and ("regression" in verdicts or fell.clusters[0].clear):
@@ -145,7 +147,7 @@ class Diagnoses:
             # An argument that merely differs is a fault of whichever run scored lower.
             either = gained & lost
             if key in fallen:
-                gained, lost = gained | {Cause("score", fallen[key])}, lost - either
+                lost -= either
             else:
                 gained, lost = gained - either, lost if rose else lost - either
             return Seen(key, gained | fell | _tags(after), lost | rose)

@@ -4,13 +4,17 @@ from typing import Literal, NamedTuple
 
 from pydantic import Field, SkipValidation
 
+from pytest_uaef._util.text import pluralize
 from pytest_uaef.models.base import Model
+from pytest_uaef.models.numbers import mean
 from pytest_uaef.models.run import Run
 from pytest_uaef.models.trial import CaseKey, Trial
 
 Gate = Literal["evidence", "threshold", "off"]
 Severity = Literal["minor", "moderate", "severe"]
-Verdict = Literal["regression", "inconclusive", "not gated", "unchanged", "improvement"]
+Verdict = Literal["regression", "inconclusive", "noise", "not gated", "unchanged", "improvement"]
+ChangeKind = Literal["score", "dropped_tool", "added_tool"]
+Obstacle = Literal["cap", "few_baseline_trials", "copies", "no_reruns"]
 
 
 class Failure(Model):
@@ -23,7 +27,8 @@ class Failure(Model):
 class MetricComparison(Model):
     """One metric on the cases that both runs scored: all of them, or those of one `test`.
 
-    `evidence` says why a drop counts as a regression. `interval` is the 95% interval of `delta`.
+    `evidence` says why a drop counts as a regression: it is `by_broken_cases` if the mean alone
+    could be noise. `interval` is the 95% interval of `delta`.
     """
 
     metric_name: str
@@ -40,6 +45,7 @@ class MetricComparison(Model):
     verdict: Verdict = "unchanged"
     severity: Severity | None = None
     evidence: str | None = None
+    by_broken_cases: bool = False
     repeats_needed: int | None = None
 
     @property
@@ -74,6 +80,46 @@ class Coverage(NamedTuple):
     unshown: int = 0
 
 
+class CaseChange(Model):
+    """A case that did worse than in the baseline, or that calls other tools, and how that ended.
+
+    `subject` is the metric or the tool. `before` and `now` have each trial's score or, for a tool,
+    1 where it was called. A proved change `fails` the build, unless it is one of tools in a case
+    that a metric checks. It is `repeatable` if the proof rests on its test showing no noise.
+
+    An open change has the `obstacle` to settling it, and the `trials_needed`, if they are few.
+    """
+
+    key: CaseKey
+    status: Literal["proved", "open", "recovered"]
+    kind: ChangeKind
+    subject: str
+    before: list[float]
+    now: list[float]
+    fails: bool = True
+    repeatable: bool = False
+    obstacle: Obstacle | None = None
+    trials_needed: int | None = None
+
+    @property
+    def size(self) -> float:
+        return abs(mean(self.before) - mean(self.now))
+
+    @property
+    def record(self) -> str:
+        """Its trials in words, such as "passed 5 of 5, now 0 of 9"."""
+        if {*self.before, *self.now} <= {0, 1}:
+            verb = "passed" if self.kind == "score" else "called in"
+            old, new = (f"{sum(side):.0f} of {len(side)}" for side in (self.before, self.now))
+            return f"{self.subject} {verb} {old}, now {new}"
+        old, new = (
+            "..".join(dict.fromkeys([f"{min(side):.2f}", f"{max(side):.2f}"]))
+            for side in (self.before, self.now)
+        )
+        trials = pluralize(len(self.before), "trial")
+        return f"{self.subject} scored {old} in {trials}, now {new} in {len(self.now)}"
+
+
 class FallenCase(NamedTuple):
     """A case that got worse, by the metric that fell most, with a trial from each run."""
 
@@ -88,7 +134,8 @@ class FallenCase(NamedTuple):
 class Comparison(Model):
     """`metric_comparisons` cover the whole run, and `test_comparisons` each test function.
 
-    `fallen` has the worst case first. `renamed_tests` maps a new name to the old one.
+    `case_changes` and `fallen` have the worst case first. Unless a mean dropped, `fallen` leaves
+    out the cases that recovered. `renamed_tests` maps a new name to the old one.
     """
 
     baseline: SkipValidation[Run] = Field(repr=False, exclude=True)
@@ -104,12 +151,23 @@ class Comparison(Model):
     test_comparisons: list[MetricComparison] = Field(default_factory=list, repr=False)
     not_comparable: list[str] = Field(default_factory=list)
     lost_coverage: list[Coverage] = Field(default_factory=list)
+    case_changes: list[CaseChange] = Field(default_factory=list, repr=False)
     fallen: SkipValidation[list[FallenCase]] = Field(default_factory=list, repr=False, exclude=True)
     failures: list[Failure] = Field(default_factory=list)
 
     @property
     def passed(self) -> bool:
         return not self.failures
+
+    @property
+    def broken_cases(self) -> list[CaseChange]:
+        """The cases that are proved to be worse."""
+        return [each for each in self.case_changes if each.fails and each.status == "proved"]
+
+    @property
+    def doubtful_cases(self) -> list[CaseChange]:
+        """The cases that fell, and neither recovered nor were proved to be worse."""
+        return [each for each in self.case_changes if each.fails and each.status == "open"]
 
     @property
     def rows(self) -> list[MetricComparison]:

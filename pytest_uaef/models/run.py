@@ -33,6 +33,7 @@ StatusCode = Literal[
     "worker_crashed",
     "collection_error",
     "judge_stopped",
+    "extra_trials_failed",
     "max_failures",
     "last_failed",
     "chosen_by_id",
@@ -54,7 +55,7 @@ class RunHeader(Model):
 
     `passed` is the verdict of its own session, which compared it with `baseline_id`. `failures`
     are the reasons against it that need no baseline. `other_tests_failed` is true if a test failed
-    that no trial shows.
+    that no trial shows. `confirm_cap` is the most extra trials that its gate could ask for.
     """
 
     format: int = FORMAT
@@ -73,6 +74,7 @@ class RunHeader(Model):
     failures: list[str] = Field(default_factory=list)
     other_tests_failed: bool = False
     baseline_id: str | None = None
+    confirm_cap: int = 0
     git_commit: str | None = None
     git_dirty: bool | None = None
     trial_count: int = 0

@@ -19,6 +19,8 @@ Source = Literal["agent", "recording", "test"]
 Extra = Literal["baseline", "confirm", "second_pass", "retry"]
 
 MASKED = "~"
+# A case gets no more extra trials after so many errors in a row.
+MOST_ERRORS = 3
 
 
 class Floor(Model):
@@ -43,6 +45,7 @@ class MetricInfo(Model):
     fingerprint: str
     budget: Budget | None = None
     named: bool = False
+    judged: bool = False
     source_digest: str | None = None
 
     @property
@@ -138,6 +141,11 @@ class Trial(Model):
         """A miss that a pass rate tolerated counts too."""
         return self.counts and (self.outcome != "passed" or bool(self.missed))
 
+    def as_extra(self, extra: Extra) -> "Trial":
+        """Give it as a trial that is no test, and so misses no floor."""
+        outcome = "error" if self.outcome == "error" else "passed"
+        return self.model_copy(update={"extra": extra, "outcome": outcome, "missed": []})
+
     def score(self, name: str) -> float | None:
         """The score of a metric, a dimension or `overall`."""
         return self.scores.get(name, self.rollups.get(name))
@@ -150,6 +158,15 @@ def counted_trials(trials: Iterable[Trial]) -> Iterator[Trial]:
 def without_extras(trials: Iterable[Trial]) -> list[Trial]:
     """The trials that were tests, and so were held to their floors."""
     return [trial for trial in trials if trial.extra is None]
+
+
+def gate_trials(trials: Iterable[Trial]) -> dict[CaseKey, list[Trial]]:
+    """The extra trials that the gate asked for, by case."""
+    cases: dict[CaseKey, list[Trial]] = defaultdict(list)
+    for trial in trials:
+        if trial.extra in ("confirm", "second_pass"):
+            cases[trial.key].append(trial)
+    return dict(cases)
 
 
 def by_case(trials: Iterable[Trial]) -> dict[CaseKey, list[Trial]]:

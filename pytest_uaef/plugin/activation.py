@@ -15,6 +15,7 @@ import pytest
 
 from pytest_uaef.errors import UaefError
 from pytest_uaef.plugin.options import MARKERS, given_flags, has_settings
+from pytest_uaef.plugin.workers import CHANNEL, ControllerLink, WorkerLinks
 
 if TYPE_CHECKING:
     from pytest_uaef.plugin.collection import CollectionPlugin
@@ -45,8 +46,12 @@ class LazyPlugin:
         self.uncollected: list[str] = []
         self.crashed: list[str] = []
         self._in_worker = hasattr(config, "workerinput")
-        self._discarding: set[tuple[object, str]] = set()
+        self._retried: set[tuple[object, str]] = set()
         self._started = False
+        self._note: str | None = None
+        self._workers: WorkerLinks | None = None
+        channel = getattr(config, "workerinput", {}).pop(CHANNEL, None)
+        self._link = ControllerLink(channel) if channel else None
 
     @cached_property
     def context(self) -> Context:
@@ -82,6 +87,10 @@ class LazyPlugin:
 
     @pytest.hookimpl(optionalhook=True)
     def pytest_configure_node(self, node: Any) -> None:
+        if self._workers is None:
+            self._workers = WorkerLinks(self)
+            self.config.pluginmanager.register(self._workers, "uaef-workers")
+        self._workers.connect(node)
         if has_settings(self.config):
             try:
                 node.workerinput["uaef"] = self.context.for_workers
@@ -127,6 +136,10 @@ class LazyPlugin:
         if self.usage_error is None and (items := list(filter(uses_uaef, session.items))):
             try:
                 self.collection.prepare(items, all_collected=not self.uncollected)
+                self._note = self.collection.baseline_cost(items)
+                if self._link:
+                    ahead = self.collection.look_ahead(session.items)
+                    self._link.send("collected", *ahead, self._note)
             except UaefError as error:
                 self.usage_error = str(error)
         if self._in_worker:
@@ -137,6 +150,15 @@ class LazyPlugin:
                 session.items.clear()
         elif self.usage_error:
             raise pytest.UsageError(f"uaef: {self.usage_error}")
+
+    def say(self, text: str | None) -> None:
+        """Print a line while the tests run."""
+        reporter: Any = self.config.pluginmanager.get_plugin("terminalreporter")
+        if text and reporter:
+            if self.config.get_terminal_writer().width_of_current_line:
+                reporter.line("")  # The line of dots is unfinished.
+                reporter.currentfspath = None
+            reporter.write_line(f"uaef: {text}")
 
     @pytest.hookimpl(optionalhook=True)
     def pytest_testnodedown(self, node: Any) -> None:
@@ -152,21 +174,25 @@ class LazyPlugin:
             return
         attempt = getattr(report, "node", None), report.nodeid
         if report.outcome == "rerun":  # type: ignore[comparison-overlap]
-            self._discarding.add(attempt)
+            self._retried.add(attempt)
         elif report.when == "setup":
-            self._discarding.discard(attempt)
+            self._retried.discard(attempt)
         elif report.when == "???":  # type: ignore[comparison-overlap]
             self.crashed.append(report.nodeid)
-        if payload is not None and attempt not in self._discarding:
-            self.controller.receive(payload)
+        if payload is not None:
+            self.controller.receive(payload, report, is_retried=attempt in self._retried)
 
     @pytest.hookimpl(wrapper=True, trylast=True)
     def pytest_runtestloop(self, session: pytest.Session) -> Generator[None, object, object]:
         stopped = True
         try:
+            self.say(None if self._in_worker else self._note)
             outcome = yield
+            self._run_extra_trials(session)
             stopped = False
         finally:
+            if self._workers:
+                self._workers.close()
             if self.skipped_files and not self._in_worker and has_settings(self.config):
                 with suppress(UaefError):  # They may be meant for other tests.
                     _ = self.controller
@@ -175,3 +201,11 @@ class LazyPlugin:
         if self.usage_error and not self._in_worker:
             raise pytest.UsageError(f"uaef: {self.usage_error}")
         return outcome
+
+    def _run_extra_trials(self, session: pytest.Session) -> None:
+        if "collection" in vars(self) and self.collection.extra_runner and not self.usage_error:
+            self.collection.extra_runner.run(self._link or self.controller)
+            if session.shouldfail and not self._in_worker:
+                raise session.Failed(session.shouldfail)
+            if session.shouldstop and not self._in_worker:
+                raise session.Interrupted(session.shouldstop)

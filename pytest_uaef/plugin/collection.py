@@ -1,5 +1,6 @@
 """Where tests are collected and run: cases become tests, floors are enforced, results sent on."""
 
+from collections import Counter
 from collections.abc import Generator, Iterator
 from contextlib import contextmanager
 from functools import cached_property
@@ -7,6 +8,7 @@ from typing import Any, cast
 
 import pytest
 
+from pytest_uaef._util.text import pluralize
 from pytest_uaef.adapters import AdapterSpec, register_adapter
 from pytest_uaef.agents import as_agent
 from pytest_uaef.datasets import load_dataset
@@ -18,6 +20,7 @@ from pytest_uaef.models import AgentTrace, Case
 from pytest_uaef.plugin.activation import PAYLOAD, is_dry
 from pytest_uaef.plugin.context import Context
 from pytest_uaef.plugin.evaluator import Evaluator
+from pytest_uaef.plugin.extra_runner import ExtraRunner
 from pytest_uaef.plugin.gate_report import fail
 from pytest_uaef.plugin.item_state import Dataset, ItemState, Shared
 from pytest_uaef.plugin.judges import Judges
@@ -34,7 +37,9 @@ from pytest_uaef.plugin.node_ids import (
 from pytest_uaef.plugin.payload import SKIPPED, TrialEncoder
 from pytest_uaef.plugin.prefetch import Prefetcher, may_be_skipped
 from pytest_uaef.plugin.traces import TraceSource
+from pytest_uaef.plugin.upcoming import Slot, Upcoming
 from pytest_uaef.plugin.usage_checks import check_parametrized, check_test
+from pytest_uaef.session.extra_trials import may_take_extra_trials
 from pytest_uaef.session.replay import Replay
 from pytest_uaef.store.case_ids import CaseIds, CaseRef
 
@@ -62,7 +67,9 @@ class CollectionPlugin:
         self._items: dict[str, list[pytest.Item]] = {}
         self._case_ids: dict[str, CaseIds] = {}
         self._datasets: dict[str, Dataset] = {}
-        self._ahead: Prefetcher | None = None
+        self._upcoming = Upcoming(context.config)
+        self._ahead = Prefetcher(context.config, self._upcoming, self._settings.concurrency)
+        self.extra_runner: ExtraRunner | None = None
         self._modules: set[str] = set()
         self._marker_configs: dict[object, MarkerConfig] = {}
 
@@ -108,9 +115,6 @@ class CollectionPlugin:
             as_agent(self._settings.agent, self._settings)
             if not any("uaef_trace" in fixtures_of(item) for item in items):
                 raise ConfigError("--uaef-agent is run by uaef_trace, which no selected test uses.")
-        # A worker knows only its next test.
-        if not hasattr(self._context.config, "workerinput"):
-            self._ahead = Prefetcher(items[0].session, self._settings.concurrency)
         for item in items:
             with _placed(item):
                 item.stash[_MARKERS] = self._marker_config(item)
@@ -126,6 +130,37 @@ class CollectionPlugin:
             self._resolver.check(self._settings, in_use)
         if not is_dry(self._context.config) and any(map(self._needs_default_judge, items)):
             self._judges.get(None)  # It checks the judge that it gives.
+        if may_take_extra_trials(self._settings) and not is_dry(self._context.config):
+            self.extra_runner = ExtraRunner(items[0].session, self._upcoming)
+            self._context.config.pluginmanager.register(self.extra_runner, "uaef-extra-trials")
+
+    def look_ahead(self, items: list[pytest.Item]) -> tuple[int, list[int]]:
+        """Give how many coming tests can be worked on, and the places of those that gain by it."""
+        return self._ahead.window, [at for at, item in enumerate(items) if self._gains(item)]
+
+    def _gains(self, item: pytest.Item) -> bool:
+        dataset, case = self._datasets.get(test_of(item)), case_of(item)
+        if not (dataset and case and "uaef_trace" in fixtures_of(item)):
+            return False
+        is_recorded = case.trace is not None or self._settings.replay
+        return dataset.marker.ahead or bool(is_recorded and item.stash[_MARKERS].scorer.judged)
+
+    def baseline_cost(self, items: list[pytest.Item]) -> str | None:
+        """Say how many agent runs a new baseline will take."""
+        settings = self._settings
+        if not settings.set_baseline or settings.replay or is_dry(self._context.config):
+            return None
+        cases = Counter(trial_of(item)[0] for item in items if self._may_run_agent(item))
+        runs = sum(max(repeats, settings.baseline_trials) for repeats in cases.values())
+        trials = pluralize(settings.baseline_trials, "trial")
+        text = f"a baseline takes {trials} of each case: {pluralize(runs, 'agent run')}"
+        return f"{text} for {pluralize(len(cases), 'case')}" if cases else None
+
+    def _may_run_agent(self, item: pytest.Item) -> bool:
+        dataset, case = self._datasets.get(test_of(item)), case_of(item)
+        has_agent = self._settings.agent or (dataset and dataset.marker.agent)
+        is_recorded = case and case.trace is not None and not has_agent
+        return "uaef" in fixtures_of(item) and not (is_recorded or may_be_skipped(item))
 
     def _needs_default_judge(self, item: pytest.Item) -> bool:
         """An overriding fixture cannot be asked before its test, so that judge is checked there."""
@@ -151,12 +186,13 @@ class CollectionPlugin:
 
     def item_state(self, item: pytest.Item) -> ItemState:
         if _STATE not in item.stash:
-            item.stash[_STATE] = self._new_state(item)
+            item.stash[_STATE] = self._new_state(self._upcoming.slot_of(item))
         return item.stash[_STATE]
 
-    def _new_state(self, item: pytest.Item) -> ItemState:
+    def _new_state(self, slot: Slot) -> ItemState:
+        item = slot.item
         dataset = self._datasets.get(test_of(item))
-        return ItemState(item, self._marker_config(item), dataset, self._ids_of(item), self._shared)
+        return ItemState(slot, self._marker_config(item), dataset, self._ids_of(item), self._shared)
 
     def note_items(self, items: list[pytest.Item]) -> None:
         """Remember all tests of one function, before any is deselected."""
@@ -195,6 +231,20 @@ class CollectionPlugin:
 
     @pytest.hookimpl(wrapper=True, trylast=True)
     def pytest_runtest_call(self, item: pytest.Item) -> Generator[None, None, None]:
+        is_extra = _STATE in item.stash and item.stash[_STATE].slot.extra
+        yield from self._call_extra(item.stash[_STATE]) if is_extra else self._call_test(item)
+
+    def _call_extra(self, state: ItemState) -> Generator[None, None, None]:
+        """Only its scores count, so no other plugin may retry it or act on its failure."""
+        state.raise_deferred()
+        try:
+            yield
+        except pytest.exit.Exception:
+            raise
+        except (Exception, pytest.fail.Exception) as error:
+            state.note_error(error)
+
+    def _call_test(self, item: pytest.Item) -> Generator[None, None, None]:
         try:
             if _STATE in item.stash:
                 item.stash[_STATE].raise_deferred()

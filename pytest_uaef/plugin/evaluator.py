@@ -25,7 +25,7 @@ class Evaluator(Assertions):
         adapter: AdapterSpec,
         design: Any,
         judge: Any,
-        ahead: Prefetcher | None,
+        ahead: Prefetcher,
     ) -> None:
         super().__init__(state.settings, state.adapter(adapter))
         self._state, self._judge, self._ahead = state, judge, ahead
@@ -60,7 +60,7 @@ class Evaluator(Assertions):
         state = self._state
         truth, number = state.ground_truth(ground_truth), len(state.evaluations)
         as_warmed = run is state.trace and (ground_truth is None or ground_truth is state.case)
-        if self._ahead and not (as_warmed or number):
+        if not (as_warmed or number):
             self._ahead.stop_warming(state.item)
         more = as_list(metrics)
         scorer = state.markers.scorer_with(more) if more else state.markers.scorer
@@ -70,5 +70,5 @@ class Evaluator(Assertions):
         known = replayed.kept_scores(number, scorer, judge) if replayed else NONE_KNOWN
         given = ScoringInput(trace, truth, state.inputs)
         result = scorer.start(given, judge and judge.for_repeat(state.repeat), known)()
-        state.add(result, scorer, judge)
+        state.add(result, scorer, judge, is_recorded=state.is_recording(run))
         return result

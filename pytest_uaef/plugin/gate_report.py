@@ -1,7 +1,7 @@
 """Failures as pytest shows them. A failed gate is a failed test: in the last line and JUnit too."""
 
-from collections.abc import Sequence
-from typing import NoReturn
+from collections.abc import Iterable, Sequence
+from typing import Any, NoReturn
 
 import pytest
 
@@ -36,3 +36,11 @@ def report_failure(session: pytest.Session, failures: Sequence[Failure]) -> None
     log(report=pytest.TestReport(NODEID, location, {}, "passed", None, "teardown"))
     plugins.hook.pytest_runtest_logfinish(nodeid=NODEID, location=location)
     session.testsfailed = failed_before + 1
+
+
+def note_last_failed(config: pytest.Config, nodeids: Iterable[str]) -> None:
+    """Have --lf run these tests, which passed but made the gate fail."""
+    plugin: Any = config.pluginmanager.get_plugin("lfplugin")
+    for nodeid in nodeids if plugin else ():
+        report = pytest.TestReport(nodeid, (nodeid, None, nodeid), {}, "failed", None, "call")
+        plugin.pytest_runtest_logreport(report)

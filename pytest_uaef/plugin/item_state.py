@@ -14,11 +14,12 @@ from pytest_uaef.errors import ConfigError, describe_exception
 from pytest_uaef.judge import Judge
 from pytest_uaef.models import AgentTrace, Case, EvaluationResult, GroundTruth, ScoringConfig, Trial
 from pytest_uaef.models.copying import copy_data
-from pytest_uaef.models.trial import minimums
+from pytest_uaef.models.trial import Source, minimums
 from pytest_uaef.plugin.gate_report import fail
 from pytest_uaef.plugin.judges import JUDGE_STOPPED, Judges, judge_has_stopped
 from pytest_uaef.plugin.markers import DatasetMarker, MarkerConfig
 from pytest_uaef.plugin.node_ids import case_of, fixtures_of, nodeid_of, trial_of
+from pytest_uaef.plugin.upcoming import Slot
 from pytest_uaef.report.failure import failure_message
 from pytest_uaef.scoring.inputs import Truth, as_ground_truth, inputs_of
 from pytest_uaef.scoring.scorer import Scorer
@@ -62,18 +63,21 @@ class Shared(NamedTuple):
 class ItemState:
     def __init__(
         self,
-        item: pytest.Item,
+        slot: Slot,
         markers: MarkerConfig,
         dataset: Dataset | None,
         ids: CaseIds,
         shared: Shared,
     ) -> None:
-        self.item, self.case = item, case_of(item)
-        self.key, self.repeat = trial_of(item)
+        self.slot, self.item, self.case = slot, slot.item, case_of(slot.item)
+        self.key, repeat = trial_of(slot.item)
+        self.repeat = repeat if slot.repeat is None else slot.repeat
         self.markers, self.dataset, self._ids = markers, dataset, ids
         self._session, self.judges, self.replay = shared
         self.settings = self._session.settings
         self.trace: AgentTrace | None = None
+        self.is_live = False
+        self._all_recorded = True
         # An error from getting the trace. Raised in the test, it is a failure, not a set-up error.
         self.deferred: Exception | None = dataset.error if dataset else None
         self.stated_design: dict[str, Any] = {}
@@ -119,7 +123,16 @@ class ItemState:
         if self.deferred is not None:
             raise self.deferred
 
-    def add(self, result: EvaluationResult, scorer: Scorer, judge: Judge | None) -> None:
+    def is_recording(self, run: object) -> bool:
+        """Whether what the test evaluates is its case's own trace."""
+        recorded = self.case and self.case.trace
+        is_own = run is self.trace or (type(run) is type(recorded) and run == recorded)
+        return is_own and not self.is_live
+
+    def add(
+        self, result: EvaluationResult, scorer: Scorer, judge: Judge | None, *, is_recorded: bool
+    ) -> None:
+        self._all_recorded &= is_recorded
         result.test, result.case_id, result.repeat = *self.key, self.repeat
         result.position = self._position
         # The test gets the result too, and what it does to it must not change the record.
@@ -143,6 +156,9 @@ class ItemState:
     @property
     def _config(self) -> ScoringConfig:
         return self.markers.config(*self._used or [(self.markers.scorer, None)])
+
+    def note_error(self, error: BaseException) -> None:
+        self._error = self._error or error
 
     def close(self) -> str | None:
         """Say why the test fails now that its body has ended, if it does."""
@@ -187,8 +203,8 @@ class ItemState:
         if report.when != "teardown":
             # Subtests report first, so the last word is the test's own.
             self._skipped = report.skipped and not self._xfail
-        if call.excinfo and not report.passed and self._error is None:
-            self._error = call.excinfo.value
+        if call.excinfo and not report.passed:
+            self.note_error(call.excinfo.value)
 
     @property
     def was_skipped(self) -> bool:
@@ -199,11 +215,23 @@ class ItemState:
     def _evaluates(self) -> bool:
         return self.markers.marked or "uaef" in fixtures_of(self.item)
 
+    @property
+    def _has_part(self) -> bool:
+        if self._skipped and not self._failed:
+            return False
+        return bool(self.evaluations) or (self._evaluates and (self._failed or self._xfail))
+
+    @property
+    def _source(self) -> Source | None:
+        if self.replay:
+            return self.stored_trial.source if self.stored_trial else None
+        if self.is_live:
+            return "agent"
+        return "recording" if self.evaluations and self._all_recorded else "test"
+
     def record(self) -> TrialRecord | None:
         """Give what the controller stores, or None for a test that has no part in the run."""
-        if self._skipped and not self._failed:
-            return None
-        if not self.evaluations and not (self._evaluates and (self._failed or self._xfail)):
+        if not (self.slot.extra or self._has_part):
             return None
         trial, case = self._trial(), CaseRef(self.key.case_id, inputs_of(self.case))
         if self.evaluations and self.replay and (stored := self.stored_trial):
@@ -225,13 +253,14 @@ class ItemState:
             position=self._position,
             nodeid=nodeid_of(self.item),
             tags=self.case.tags if self.case else [],
+            source=self._source,
             **self.key._asdict(),
         )
-        if self._xfail:
+        if self._xfail and not self.slot.extra:
             trial.outcome = "xfail"
         elif not self.evaluations:
             text = describe_exception(self._error).removeprefix("Failed: ") if self._error else ""
-            trial.error = self.redact(text).partition("\n")[0]
+            trial.error = self.redact(text).partition("\n")[0] or "it evaluated nothing"
         elif self._failed and trial.outcome == "passed":
             trial.outcome = "failed"
-        return trial
+        return trial.as_extra(self.slot.extra) if self.slot.extra else trial

@@ -14,7 +14,17 @@ from pytest_uaef.report.summary import WORST_CASES
 from pytest_uaef.report.text import Line
 
 # Flags without which a suggested command would mean something else.
-_CARRIED = ("config", "store", "experiment", "repeat", "agent", "judge", "gate", "threshold")
+_CARRIED = (
+    "config",
+    "store",
+    "experiment",
+    "repeat",
+    "agent",
+    "judge",
+    "gate",
+    "threshold",
+    "confirm",
+)
 _SECTIONS_WITH_SECRETS = ("llm_judge", "encryption")
 _URL_LOGIN, _URL_QUERY = re.compile(r"://[^/?#]*@"), re.compile(r"(://[^?#]*)[?#].*")
 _MASK = "***"

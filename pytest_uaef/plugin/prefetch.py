@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from concurrent.futures import Future
-from functools import cached_property, partial
+from functools import partial
 from typing import Any
 
 import pytest
@@ -12,6 +12,7 @@ from pytest_uaef.judge.cache import asking_ahead
 from pytest_uaef.models import AgentTrace
 from pytest_uaef.plugin.activation import is_dry
 from pytest_uaef.plugin.node_ids import CASE, REPEAT, parameters_of, test_of
+from pytest_uaef.plugin.upcoming import Slot, Upcoming
 
 __tracebackhide__ = True
 
@@ -26,41 +27,33 @@ class JudgePrefetchPool(Pool):
 class Prefetcher:
     """`warming` runs the judge's requests, apart from the jobs, so neither starves the other."""
 
-    def __init__(self, session: pytest.Session, size: int) -> None:
-        self._session, self._window = session, 2 * size
+    def __init__(self, config: pytest.Config, upcoming: Upcoming, concurrency: int) -> None:
+        size = max(1, concurrency // getattr(config, "workerinput", {}).get("workercount", 1))
+        self._upcoming, self.window = upcoming, 2 * size
         self._jobs, self.warming = Pool(size), JudgePrefetchPool(size)
-        self._started: dict[pytest.Item, Future[AgentTrace]] = {}
+        self._started: dict[Slot, Future[AgentTrace]] = {}
+        self._seen: set[Slot] = set()
         self._group: object = None
-        self._next = 0
         self._unwanted: set[str] = set()
-        session.config.add_cleanup(self.stop)
+        config.add_cleanup(self.stop)
 
-    @cached_property
-    def _places(self) -> dict[pytest.Item, int]:
-        return {item: place for place, item in enumerate(self._session.items)}
-
-    def trace(
-        self, item: pytest.Item, job_for: Callable[[pytest.Item], Job | None]
-    ) -> AgentTrace | None:
-        """Start the coming cases, and give this one's trace if it was among them.
+    def trace(self, slot: Slot, job_for: Callable[[Slot], Job | None]) -> AgentTrace | None:
+        """Start the coming trials, and give this one's trace if it was among them.
 
         A job is handed out once, so an agent is never called twice for one trial.
         """
-        items, place = self._session.items, self._places.get(item)
-        if place is None:
-            return None
-        if (group := _group_of(item)) != self._group:
+        if (group := _group_of(slot.item)) != self._group:
             self.stop()
-            self._group, self._next = group, place
-        self._next = max(self._next, place)
-        while self._next < min(place + self._window, len(items)):
-            coming = items[self._next]
-            if _group_of(coming) != group:
+            self._group = group
+        for coming in (slot, *self._upcoming.after(slot, self.window - 1)):
+            if coming in self._seen:
+                continue
+            if _group_of(coming.item) != group:
                 break
-            self._next += 1
-            if (coming is item or not may_be_skipped(coming)) and (job := job_for(coming)):
+            self._seen.add(coming)
+            if (coming is slot or not may_be_skipped(coming.item)) and (job := job_for(coming)):
                 self._started[coming] = self._jobs.submit(job)
-        future = self._started.pop(item, None)
+        future = self._started.pop(slot, None)
         return future.result() if future else None
 
     def wants_warming(self, item: pytest.Item) -> bool:
@@ -75,6 +68,7 @@ class Prefetcher:
         self._jobs.cancel_waiting()
         self.warming.cancel_waiting()
         self._started.clear()
+        self._seen.clear()
         self._group = None
 
 

@@ -14,6 +14,7 @@ from pytest_uaef.judge import Judge
 from pytest_uaef.models import AgentTrace
 from pytest_uaef.plugin.item_state import ItemState
 from pytest_uaef.plugin.prefetch import Job, Prefetcher
+from pytest_uaef.plugin.upcoming import Slot
 from pytest_uaef.scoring.inputs import prepare_trace, recorded_trace
 
 __tracebackhide__ = True
@@ -29,17 +30,16 @@ class TraceSource:
         self._agent = self._settings.agent or (agent if marked is None else marked)
         self._adapter, self._judge = state.adapter(adapter), judge
 
-    def trace(
-        self, ahead: Prefetcher | None, state_for: Callable[[pytest.Item], ItemState]
-    ) -> AgentTrace:
+    def trace(self, ahead: Prefetcher, state_for: Callable[[Slot], ItemState]) -> AgentTrace:
         state = self._state
         try:
             state.raise_deferred()
             if state.replay and state.replayed is None:
                 pytest.skip(f"{state.replay.run.name} has no such trial to replay")
-            if ahead and (self._warm_judge or (self._dataset and self._dataset.marker.ahead)):
+            state.is_live = self._is_live(state)
+            if self._warm_judge or (self._dataset and self._dataset.marker.ahead):
                 state.trace = ahead.trace(
-                    state.item, lambda item: self._job(state_for(item), ahead)
+                    state.slot, lambda slot: self._job(state_for(slot), ahead)
                 )
             state.trace = state.trace or self._get(state)
         except Exception as error:

@@ -51,7 +51,12 @@ class CaseList:
 
         rest = sorted((key for key in self.trials if key not in self._fallen), key=interest)
         # An error leaves no score to fall, and is worse than any fall.
-        ended = {trial.key for trial in self._report.run.trials if trial.outcome == "error"}
+        ended = {
+            trial.key
+            for trials in self.trials.values()
+            for trial in trials
+            if trial.outcome == "error"
+        }
         return sorted([*self._fallen, *rest], key=lambda key: key not in ended)
 
     def row(self, key: CaseKey) -> CaseRow:

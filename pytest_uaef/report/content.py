@@ -81,7 +81,7 @@ class Report:
         if self.comparison.gate == "off":
             return "Passed, with the gate off"
         rows = self.comparison.rows
-        doubtful = any(row.verdict == "inconclusive" for row in rows)
+        doubtful = self.comparison.doubtful_cases or any(r.verdict == "inconclusive" for r in rows)
         return "Passed, with an inconclusive drop" if doubtful else "Passed"
 
     @cached_property

@@ -9,6 +9,7 @@ from pytest_uaef.models.dimensions import OVERALL
 from pytest_uaef.models.trial import case_means
 from pytest_uaef.report.content import Report
 from pytest_uaef.report.text import printable
+from pytest_uaef.report.transcript import ending
 
 _COLUMNS = ("test", "case_id", "repeat", "outcome", "missed", "tags", "error", "cause")
 # Where lists are parted by semicolons, a spreadsheet starts a new cell after each.
@@ -24,7 +25,7 @@ def spreadsheet(report: Report) -> Iterator[str]:
     sides = ["", "baseline_"] if comparison else [""]
     yield guarded_row([*_COLUMNS, *(side + name for name in names for side in sides)])
     for trial in run.trials:
-        cells: list[str | float | None] = [trial.test, trial.case_id, trial.repeat, trial.outcome]
+        cells: list[str | float | None] = [trial.test, trial.case_id, trial.repeat, ending(trial)]
         cells += [" ".join(trial.missed), " ".join(trial.tags), trial.error]
         cells.append(report.cause_of(trial.key))
         means = case_means([before.get(trial.key, [])])

@@ -8,9 +8,11 @@ from pytest_uaef.models import Comparison, Run
 from pytest_uaef.models.trial import (
     by_case,
     by_test,
+    counted_trials,
     function_name,
     pass_counts,
 )
+from pytest_uaef.report.case_changes import agent_runs, other_cases
 from pytest_uaef.report.table import COLOURS, verdict_of
 from pytest_uaef.report.text import Line
 
@@ -26,10 +28,12 @@ def remarks(run: Run, comparison: Comparison | None) -> list[Line]:
     lines = list(on_repeats(run, 10))
     if comparison is not None:
         lines += [*doubtful(comparison, False), *not_compared(comparison, False)]
+        lines += other_cases(comparison, 10)
     return lines + list(about(run))
 
 
 def about(run: Run) -> Iterator[Line]:
+    yield from agent_runs(run)
     if run.judge_usage:
         yield _judge_usage(run.judge_usage)
     if run.status != "complete":
@@ -48,7 +52,7 @@ def _judge_usage(used: Mapping[str, Any]) -> Line:
 def on_repeats(run: Run, most: int) -> Iterator[Line]:
     """pass^k and pass@k of what can pass or fail, and the case whose repeats differ most."""
     lines, spreads = [], []
-    for test, trials in by_test(run.trials).items():
+    for test, trials in by_test(counted_trials(run.trials)).items():
         if len({trial.case_id for trial in trials}) == len(trials) or not (
             cases := by_case(trials)
         ):
@@ -64,7 +68,9 @@ def on_repeats(run: Run, most: int) -> Iterator[Line]:
                 hats = " ".join(f"pass^{n} {part.pass_hat_k(name, n):.3f}" for n in steps)
                 label = f"{function_name(test)} {name}".strip()
                 text = f"{label}: {hats}, pass@{k} {part.pass_at_k(name, k):.3f}"
-                lines.append((part.pass_hat_k(name, k), text))
+                # Nobody asked for a baseline's trials, so only their misses are news.
+                if (hat := part.pass_hat_k(name, k)) < 1 or not any(t.extra for t in trials):
+                    lines.append((hat, text))
         for key, repeats in cases.items():
             for name in floors or scored:
                 values = [score for t in repeats if (score := t.score(name)) is not None]
@@ -92,7 +98,7 @@ def doubtful(comparison: Comparison, full: bool) -> Iterator[Line]:
         text = f"{function_name(row.test or '')}: {row.metric_name} {scores} {verdict_of(row)}"
         yield Line(text, COLOURS[row.verdict])
     needed = [r.repeats_needed for r in (*comparison.metric_comparisons, *rows) if r.repeats_needed]
-    if needed and not comparison.regressions:
+    if needed and not (comparison.regressions or comparison.broken_cases):
         repeats = f"--uaef-repeat={min(needed)}" if min(needed) <= 50 else "over 50 repeats"
         yield Line(
             f"inconclusive: it may be noise; {repeats} in both runs would likely tell", "yellow"

@@ -3,13 +3,12 @@
 from collections.abc import Iterable, Iterator, Sequence
 
 from pytest_uaef._util.text import join_truncated, pluralize, truncate_list
-from pytest_uaef.diagnosis.call_changes import changes_in
 from pytest_uaef.diagnosis.diagnose import Diagnoses
-from pytest_uaef.errors import StoreError
 from pytest_uaef.models import Comparison, Failure, Run
 from pytest_uaef.models.trial import (
     counted_trials,
 )
+from pytest_uaef.report.case_changes import broken_cases, other_cases, what_changed
 from pytest_uaef.report.notes import about, doubtful, not_compared, on_repeats, unpaired
 from pytest_uaef.report.table import score_table
 from pytest_uaef.report.text import MORE, Line, truncate
@@ -19,8 +18,9 @@ WORST_CASES = 3
 
 def title(run: Run, comparison: Comparison | None = None) -> str:
     if comparison is None:
-        cases = len({(trial.test, trial.case_id) for trial in counted_trials(run.trials)})
-        trials = f", {len(run.trials)} trials" if len(run.trials) != cases else ""
+        counted = list(counted_trials(run.trials))
+        cases = len({trial.key for trial in counted})
+        trials = f", {len(counted)} trials" if len(counted) != cases else ""
         return f"uaef: {run.name} ({pluralize(cases, 'case')}{trials})"
     counts = [pluralize(comparison.shared_cases, "shared case")]
     counts += [f"{len(keys)} {kind}" for kind, keys in unpaired(comparison) if keys]
@@ -40,7 +40,9 @@ def summary(
     The run is shown as it is, so pass it through `RunRedactor.run` first.
     """
     diagnoses = Diagnoses(run, comparison)
-    lines = score_table(run, comparison, diagnoses, full=full)
+    most = 100 if full else WORST_CASES
+    lines = _fitted(broken_cases(comparison, most), width) if comparison else []
+    lines += score_table(run, comparison, diagnoses, full=full)
     notes = list(on_repeats(run, 100 if full else 1 if comparison else 3))
     never = [n for n, info in run.metrics.items() if info.named and n not in run.average_scores]
     if never and run.average_scores and not comparison:
@@ -49,8 +51,11 @@ def summary(
         notes += doubtful(comparison, full)
         notes += not_compared(comparison, full)
         notes += _worst(comparison, 20 if full else WORST_CASES)
+        notes += other_cases(comparison, 100 if full else 2)
     lines += _fitted(notes, width)
-    if leading := diagnoses.leading:
+    # A few broken cases have each shown their own cause.
+    is_told = comparison and 0 < len(comparison.broken_cases) == len(comparison.fallen) <= most
+    if not is_told and (leading := diagnoses.leading):
         first = leading.clusters[0]
         # An error often tells what went wrong only at its end.
         room = 3 * width if first.cause.kind == "error" else width * 3 // 4
@@ -87,7 +92,9 @@ def verdict(
 
 
 def _worst(comparison: Comparison, most: int) -> Iterator[Line]:
-    if not comparison.fallen:
+    """List the cases behind a drop in a mean, unless broken ones have told the story."""
+    listed = {each.key for each in comparison.doubtful_cases if comparison.passed}
+    if comparison.broken_cases or all(case.key in listed for case in comparison.fallen):
         return
     yield Line(
         f"{pluralize(len(comparison.fallen), 'case')} of {comparison.shared_cases} fell; worst:"
@@ -95,8 +102,4 @@ def _worst(comparison: Comparison, most: int) -> Iterator[Line]:
     for case in comparison.fallen[:most]:
         scores = f"{case.baseline_score:.2f} -> {case.current_score:.2f}"
         yield Line(f" {case.key} {case.metric_name} {scores}")
-        try:
-            cause = changes_in(comparison, case)[0]
-        except StoreError as error:
-            cause = str(error)
-        yield Line(f"   {cause}", "bold")
+        yield what_changed(comparison, case)

@@ -119,4 +119,6 @@ def verdict_of(row: MetricComparison) -> str:
         return f"REGRESSION {row.severity}"
     if row.severity:
         return f"{row.severity}, {row.verdict}"
+    if row.verdict == "noise":
+        return "within noise"
     return "improved" if row.is_improvement else ""

@@ -17,7 +17,7 @@ def trial_lines(run: Run, trial: Trial, *, full: bool = False) -> Iterator[Line]
         f" trial {trial.repeat + 1}" if trial.repeat or run.rules[trial.rules].repeats > 1 else ""
     )
     missed = f", missed {', '.join(trial.missed)}" if trial.missed else ""
-    yield Line(printable(f"{trial.key}{repeat}: {trial.outcome}{missed}"), "bold")
+    yield Line(printable(f"{trial.key}{repeat}: {ending(trial)}{missed}"), "bold")
     if trial.error:
         yield Line(printable(trial.error), "red")
     for result in run.results_of(trial):
@@ -28,6 +28,11 @@ def trial_lines(run: Run, trial: Trial, *, full: bool = False) -> Iterator[Line]
             yield from _speech("expected answer", result.ground_truth.expected_output)
         yield from (Line(printable(line)) for line in call_diff(result, most=1000))
         yield Line("")
+
+
+def ending(trial: Trial) -> str:
+    """Give its outcome. An extra trial is no test, and neither passes nor fails."""
+    return "extra" if trial.extra and trial.outcome != "error" else trial.outcome
 
 
 def score_lines(scores: Iterable[MetricScore]) -> Iterator[Line]:

@@ -8,7 +8,14 @@ from typing import NamedTuple
 from pytest_uaef._util.text import join_truncated
 from pytest_uaef.models import CaseKey, Failure, Floor, Run, ScoringConfig, Trial
 from pytest_uaef.models.numbers import mean
-from pytest_uaef.models.trial import by_case, by_test, case_means, counted_trials, function_name
+from pytest_uaef.models.trial import (
+    by_case,
+    by_test,
+    case_means,
+    counted_trials,
+    function_name,
+    without_extras,
+)
 from pytest_uaef.scoring.verdict import format_score, is_below
 from pytest_uaef.settings import Settings
 
@@ -32,15 +39,16 @@ def integrity_failures(run: Run) -> list[Failure]:
     failures = []
     if run.status == "incomplete":
         failures.append(f"{run.name} is incomplete: {run.status_reason}")
-    if errors := [trial for trial in run.trials if trial.outcome == "error"]:
-        count = f"{len(errors)} of {len(run.trials)} trials"
+    trials = without_extras(run.trials)
+    if errors := [trial for trial in trials if trial.outcome == "error"]:
+        count = f"{len(errors)} of {len(trials)} trials"
         failures.append(f"{count} ended in an error, first {errors[0].key}: {errors[0].error}")
     return [Failure(message=message, shown=True) for message in failures]
 
 
 def check_run(run: Run, settings: Settings) -> Checks:
     checks = Checks(integrity_failures(run))
-    for test, trials in by_test(counted_trials(run.trials)).items():
+    for test, trials in by_test(counted_trials(without_extras(run.trials))).items():
         _check_measured(checks, function_name(test) or run.name, trials, run.rules)
         _check_shares(checks, function_name(test) or run.name, trials, run.rules)
     means = case_means(by_case(run.trials).values()) if settings.fail_under else {}

@@ -65,6 +65,7 @@ class Scorer:
                     fingerprint=metric.fingerprint(self.settings, judge),
                     budget=metric.budget,
                     named=self.named,
+                    judged=metric.judged,
                     source_digest=metric.source_digest,
                 )
                 for metric in self.metrics

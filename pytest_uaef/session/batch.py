@@ -100,7 +100,7 @@ class Batch(NamedTuple):
             usage, config = asdict(judge.take_usage()) if judge else {}, self.scorer.config(judge)
         require_scores(results, config.floors)
         trials = [
-            trial_of_result(result, config, sample.tags, alone=False)
+            trial_of_result(result, config, sample.tags, alone=False, source=sample.source)
             for result, sample in zip(results, samples, strict=True)
         ]
         return ScoredBatch(results, trials, list(cases.values()), config, usage)

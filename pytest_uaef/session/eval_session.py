@@ -147,6 +147,10 @@ class EvalSession:
         """The run so far. Asking for it starts it in the store."""
         return self._writer.run
 
+    def run_so_far(self) -> Run:
+        """Give a copy of the run whose results can be read."""
+        return self._writer.so_far()
+
     def add(self, record: TrialRecord) -> Trial:
         """Write a trial to the store at once, so that a kill cannot lose it, and give it back."""
         run, trial = self.run, self._ids.assign(record.real_key, record.trial)

@@ -9,7 +9,7 @@ import pluggy
 from pytest_uaef import hooks
 from pytest_uaef.errors import StoreError, UaefError
 from pytest_uaef.models import Comparison, Failure, Run
-from pytest_uaef.models.trial import by_case
+from pytest_uaef.models.trial import by_case, without_extras
 from pytest_uaef.report.files import write
 from pytest_uaef.report.summary import summary, title, verdict
 from pytest_uaef.report.text import Line, truncate
@@ -55,7 +55,7 @@ class RunOutcome:
         compared = self._redacted(self.comparison.failures if self.comparison else [])
         self.failures = list({each.message: each for each in (*compared, *own)}.values())
         run.failures = [each.message for each in own[:_FAILURES_STORED]]
-        shown = any(trial.outcome not in ("passed", "xfail") for trial in run.trials)
+        shown = any(t.outcome not in ("passed", "xfail") for t in without_extras(run.trials))
         run.other_tests_failed = tests_failed and not shown
         run.passed = not (self.failures or tests_failed)
 

@@ -14,7 +14,7 @@ from pytest_uaef.models import (
 )
 from pytest_uaef.models.dimensions import OVERALL
 from pytest_uaef.models.numbers import mean_by_name
-from pytest_uaef.models.trial import minimums
+from pytest_uaef.models.trial import Source, minimums
 from pytest_uaef.scoring.verdict import missed_floors, trial_outcome
 from pytest_uaef.store.digests import real_digests
 from pytest_uaef.store.redaction import RedactedResult, RunRedactor
@@ -83,15 +83,31 @@ def make_trial(
         missed=sorted({name for result in results for name in missed_floors(result, floors)}),
         unshown=sorted({n for r in results for n, s in r.scores.items() if s.trace_lacks_data}),
         evaluations=len(results),
+        tools=_unchecked_tools(results),
         rules=config.id,
         **(real_digests(results) if results else {}),
         **fields,
     )
 
 
+def _unchecked_tools(results: Sequence[EvaluationResult]) -> list[str] | None:
+    """Name the tools that were called, if all calls are known and none is expected."""
+    truths = (part for r in results if r.ground_truth for part in r.ground_truth.parts)
+    if any(truth.expected_tool_calls is not None for truth in truths):
+        return None
+    if not results or any(result.trace.tool_calls is None for result in results):
+        return None
+    return sorted({call.name for result in results for call in result.trace.tool_calls or ()})
+
+
 def trial_of_result(
-    result: EvaluationResult, config: ScoringConfig, tags: Sequence[str] = (), *, alone: bool
+    result: EvaluationResult,
+    config: ScoringConfig,
+    tags: Sequence[str] = (),
+    *,
+    alone: bool,
+    source: Source = "test",
 ) -> Trial:
     """Make the trial of a result that carries its own ids."""
     ids = {name: getattr(result, name) for name in ("test", "case_id", "repeat", "position")}
-    return make_trial([result], config, alone=alone, tags=list(tags), **ids)
+    return make_trial([result], config, alone=alone, tags=list(tags), source=source, **ids)

@@ -13,6 +13,7 @@ from pytest_uaef.adapters import AdapterSpec, load_traces
 from pytest_uaef.agents import Agent, run_case
 from pytest_uaef.errors import DatasetError, TraceError, describe_exception
 from pytest_uaef.models import AgentTrace, Case, as_text
+from pytest_uaef.models.trial import Source
 from pytest_uaef.scoring.inputs import Truth, recorded_trace
 from pytest_uaef.scoring.scorer import Scorer
 
@@ -33,6 +34,7 @@ class Sample(NamedTuple):
     case_id: str
     trace: Any
     truth: Truth
+    source: Source = "test"
 
     @property
     def tags(self) -> list[str]:
@@ -115,7 +117,7 @@ def run_agent(
             trace = run_case(agent, case, adapter, needs_calls=needs_calls)
         except Exception as error:  # The other answers are paid for, and must not be lost.
             trace = AgentTrace(error=agent.without_secrets(describe_exception(error)))
-        return [Sample(case.id, trace, case)]
+        return [Sample(case.id, trace, case, "agent")]
 
     pool, samples = Pool(scorer.settings.concurrency), []
     trials = [case for case in cases for _ in range(scorer.settings.repeat or 1)]

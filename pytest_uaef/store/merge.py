@@ -33,6 +33,7 @@ def merge_runs(parts: Sequence[tuple[str, Run]], settings: Settings) -> Run:
         experiment_objective=first.experiment_objective,
         git_commit=next(filter(None, (each.git_commit for each in runs)), None),
         git_dirty=any(each.git_dirty for each in runs) or first.git_dirty,
+        confirm_cap=sum(each.confirm_cap for each in runs),
         datasets=sorted({name for each in runs for name in each.datasets}),
         redacted=dict(sorted(sum((Counter(r.redacted) for r in runs), Counter[str]()).items())),
         judge_usage=summed_usage(each.judge_usage for each in runs),

@@ -122,6 +122,7 @@ class RunRedactor:
             # With a value taken out of it, a node id would select nothing.
             "nodeid": trial.nodeid if (test, case_id) == trial.key else trial.nodeid and test,
             "tags": [self.id(tag) for tag in trial.tags],
+            "tools": trial.tools and sorted(set(map(self.id, trial.tools))),
             "error": error and self.value(error),
         }
         if case_id != case.id or digests["case_digest"] != trial.case_digest:

@@ -115,10 +115,14 @@ class RunWriter:
         for file in self._files.values():
             file.close()
 
+    def so_far(self) -> Run:
+        """Give a sorted copy of the run, which later trials do not change."""
+        nowhere = RunFolder(self._settings.folder / "not-stored", self._settings)
+        return (self._folder or nowhere).with_results(self.run.model_copy())
+
     def finish(self) -> Run:
         """The run, sorted and totalled. Set its status and verdict, then `save` it."""
-        nowhere = RunFolder(self._settings.folder / "not-stored", self._settings)
-        self.run = (self._folder or nowhere).with_results(self.run).with_totals()
+        self.run = self.so_far().with_totals()
         return self.run
 
     def save(self) -> None:

@@ -1,0 +1,150 @@
+"""The cases that both runs scored, with their trials and the metrics that can be compared."""
+
+from collections.abc import Hashable, Iterable, Iterator
+from dataclasses import dataclass, replace
+from functools import cache
+from typing import NamedTuple, Self
+
+from pytest_uaef._util.caching import cached_property
+from pytest_uaef.comparison.case_matching import behaves_alike
+from pytest_uaef.comparison.pairing import Pairing
+from pytest_uaef.models import CaseKey, MetricInfo, Run, Trial
+from pytest_uaef.models.numbers import TOLERANCE, mean_by_name
+from pytest_uaef.models.trial import gate_trials
+
+
+class CaseMetrics(NamedTuple):
+    """`changed` names the metrics whose version, options or judge differ between the runs."""
+
+    infos: dict[str, MetricInfo]
+    changed: frozenset[str]
+    gated: frozenset[str]
+
+
+@dataclass(frozen=True)
+class SharedCase:
+    """`before` and `after` hold the scored trials that count in means.
+
+    `extra` holds those that the gate asked for, with any that ended in an error.
+    """
+
+    key: CaseKey
+    before: list[Trial]
+    after: list[Trial]
+    extra: list[Trial]
+    metrics: CaseMetrics
+    runs: tuple[Run, Run]
+
+    def with_extra(self, trial: Trial) -> Self:
+        return replace(self, extra=[*self.extra, trial])
+
+    @cached_property
+    def now(self) -> list[Trial]:
+        """All scored trials of the current run."""
+        return self.after + [trial for trial in self.extra if trial.outcome != "error"]
+
+    @property
+    def can_rerun(self) -> bool:
+        return self.runs[1].confirm_cap > 0 and self.after[0].source in ("agent", "test")
+
+    @cached_property
+    def scored(self) -> set[str]:
+        """The metrics that both runs scored."""
+        old, new = ({n for t in side for n in t.scores} for side in (self.before, self.after))
+        return old & new
+
+    @cached_property
+    def compared(self) -> list[str]:
+        """The metrics that a single case is held to. Time is not: it moves with the machine."""
+        names = (self.scored & self.metrics.gated) - self.metrics.changed
+        return sorted(name for name in names if self.metrics.infos[name].budget != "time")
+
+    @cached_property
+    def changes(self) -> dict[str, float]:
+        """The change in the mean of each compared metric that has one."""
+        old, new = (mean_by_name(t.scores for t in side) for side in (self.before, self.after))
+        changes = ((name, new[name] - old[name]) for name in self.compared)
+        return {name: change for name, change in changes if abs(change) > TOLERANCE}
+
+    @property
+    def is_unchanged(self) -> bool:
+        """Whether it has the baseline's scores and, where those may be blind, its tools."""
+        old, new = [trial.tools for trial in self.before], self.after[0].tools
+        return not self.changes and (new is None or None in old or new in old)
+
+    @cached_property
+    def has_risen(self) -> bool:
+        return sum(self.changes.values()) > TOLERANCE
+
+    def _signature(self, trial: Trial) -> Hashable:
+        # A judge may give one trace two scores.
+        own = (name for name in self.compared if not self.metrics.infos[name].judged)
+        return trial.behaviour_digest or id(trial), *(trial.scores.get(name) for name in own)
+
+    def _distinct(self, trials: Iterable[Trial]) -> list[Trial]:
+        firsts: dict[Hashable, Trial] = {}
+        for trial in trials:
+            firsts.setdefault(self._signature(trial), trial)
+        return list(firsts.values())
+
+    @cached_property
+    def varies(self) -> bool:
+        """Whether two trials of one run differ."""
+        return any(len(self._distinct(side)) > 1 for side in (self.before, self.now))
+
+    @cached_property
+    def repeats_itself(self) -> bool:
+        """Whether two trials of the baseline are the same."""
+        return len(self._distinct(self.before)) < len(self.before)
+
+    @cached_property
+    def recurs(self) -> bool:
+        """Whether some trial has the same replies and calls as one of the baseline."""
+        old, new = ({t.behaviour_digest for t in side} - {None} for side in (self.before, self.now))
+        baseline, current = self.runs
+        return bool(old & new) or behaves_alike(baseline, self.before, current, self.after)
+
+    @cached_property
+    def judge_noise(self) -> set[str]:
+        """The judged metrics that gave the same replies and calls different scores."""
+        seen: dict[tuple[str, str | None], float] = {}
+        return {
+            name
+            for name in self.compared
+            if self.metrics.infos[name].judged
+            for trial in (*self.before, *self.now)
+            if (score := trial.scores.get(name)) is not None
+            if seen.setdefault((name, trial.behaviour_digest), score) != score
+        }
+
+    @cached_property
+    def without_copies(self) -> "SharedCase":
+        """The case with each distinct trial once. An agent that we called makes no copies."""
+        if self.after[0].source == "agent":
+            return self
+        before = self._distinct(self.before)
+        kept = {id(trial) for trial in self._distinct(self.now)}
+        after, extra = ([t for t in side if id(t) in kept] for side in (self.after, self.extra))
+        return replace(self, before=before, after=after, extra=extra)
+
+
+def shared_cases(pairing: Pairing, baseline: Run, current: Run) -> Iterator[SharedCase]:
+    @cache
+    def metrics_of(old_ids: frozenset[str], new_ids: frozenset[str]) -> CaseMetrics:
+        old, new = (
+            [item for rules in sorted(ids) for item in run.rules[rules].metrics.items()]
+            for run, ids in ((baseline, old_ids), (current, new_ids))
+        )
+        differing = {(n, i.fingerprint) for n, i in old} ^ {(n, i.fingerprint) for n, i in new}
+        changed = {name for name, _ in differing} & dict(old).keys() & dict(new).keys()
+        gated = (name for name, info in new if info.gated)
+        return CaseMetrics(dict(new), frozenset(changed), frozenset(gated))
+
+    extra = gate_trials(current.trials)
+    for key in pairing.shared:
+        before, after = (
+            [t for t in side[key] if t.scores] for side in (pairing.before, pairing.after)
+        )
+        if before and after:
+            metrics = metrics_of(*(frozenset(t.rules for t in side) for side in (before, after)))
+            yield SharedCase(key, before, after, extra.get(key, []), metrics, (baseline, current))
