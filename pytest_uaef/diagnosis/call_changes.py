@@ -7,7 +7,8 @@ from itertools import zip_longest
 from typing import Any
 
 from pytest_uaef.diagnosis.causes import Cause
-from pytest_uaef.metrics.matching.arguments import Matching
+from pytest_uaef.metrics.ignored_tools import kept_calls
+from pytest_uaef.metrics.matching.arguments import Matching, fits_any
 from pytest_uaef.metrics.matching.calls import Difference, diff_calls, format_call
 from pytest_uaef.metrics.matching.index import CallIndex
 from pytest_uaef.metrics.matching.recorded import differences_of
@@ -49,8 +50,13 @@ def _unnumbered(value: Any) -> Any:
     return [_unnumbered(item) for item in value] if isinstance(value, list) else value
 
 
-def _calls(results: Results) -> list[ToolCall]:
-    return [call for result in results for call in _comparable(result.trace.tool_calls)]
+def _ignored(*trials: Results) -> list[str]:
+    """A tool that either run ignored is no cause, or a change of the setting would seem one."""
+    return list({glob for results in trials for result in results for glob in result.ignore_tools})
+
+
+def _calls(results: Results, ignored: Sequence[str]) -> list[ToolCall]:
+    return _comparable([c for r in results for c in kept_calls(r.trace.tool_calls, ignored)])
 
 
 def _comparable(calls: Sequence[ToolCall] | None) -> list[ToolCall]:
@@ -63,7 +69,8 @@ def _comparable(calls: Sequence[ToolCall] | None) -> list[ToolCall]:
 
 
 def _call_changes(before: Results, after: Results) -> list[str]:
-    old, new = _calls(before), _calls(after)
+    ignored = _ignored(before, after)
+    old, new = _calls(before, ignored), _calls(after, ignored)
     truths = [t for r in after if r.ground_truth for t in r.ground_truth.parts]
     expected = [call for truth in truths for call in _comparable(truth.expected_tool_calls)]
     old_good, new_good = ([call for call in side if call.error is None] for side in (old, new))
@@ -112,22 +119,33 @@ def _reply_changes(before: Results, after: Results) -> list[str]:
     return []
 
 
-def first_difference(before: Results, after: Results) -> int | None:
-    """How many calls two trials share before they part, or None if they never do."""
+def first_difference(before: Results, after: Results) -> tuple[int, int] | None:
+    """How many calls each trial makes before the two part, or None if they never do."""
+    ignored = _ignored(before, after)
     old, new = (
-        [(c.name, c.arguments, c.raw_arguments, c.error is None) for c in _calls(side)]
+        [(c.name, c.arguments, c.raw_arguments, c.error is None) for c in _calls(side, ignored)]
         for side in (before, after)
     )
-    return next((i for i, (a, b) in enumerate(zip_longest(old, new)) if a != b), None)
+    shared = next((i for i, (a, b) in enumerate(zip_longest(old, new)) if a != b), None)
+    if shared is None:
+        return None
+
+    def place(results: Results) -> int:
+        names = [call.name for result in results for call in result.trace.tool_calls or ()]
+        kept = [at for at, name in enumerate(names) if not fits_any(name, ignored)]
+        return [*kept, len(names)][shared]
+
+    return place(before), place(after)
 
 
-def faults(results: Results) -> Counter[Cause]:
+def faults(results: Results, ignored: Sequence[str] = ()) -> Counter[Cause]:
     """The calls that failed, and those that the metrics hold against the ground truth."""
     found: Counter[Cause] = Counter()
     for result in results:
         if result.ground_truth:
             found += _faults(result.trace.tool_calls or [], differences_of(result, failed=False))
-    return found
+    ignored = ignored or _ignored(results)
+    return Counter({c: count for c, count in found.items() if not fits_any(c.subject, ignored)})
 
 
 def _faults(actual: list[ToolCall], differences: list[Difference]) -> Counter[Cause]:
@@ -150,7 +168,8 @@ def fault_shifts(before: list[Results], after: list[Results]) -> tuple[set[Cause
 
     Swapping the runs swaps the two sets, so an agent's noise adds to both alike.
     """
-    old, new = ([faults(results) for results in side] for side in (before, after))
+    ignored = _ignored(*before, *after)
+    old, new = ([faults(results, ignored) for results in side] for side in (before, after))
     return _more(new, old), _more(old, new)
 
 
@@ -163,10 +182,11 @@ def shifts(before: list[Results], after: list[Results]) -> tuple[set[Cause], set
 def _departures(model: list[Results], other: list[Results]) -> set[Cause]:
     if any(r.trace.tool_calls is None for results in model + other for r in results):
         return set()
-    expected = [call for call in _calls(model[0]) if call.error is None]
+    ignored = _ignored(*model, *other)
+    expected = [call for call in _calls(model[0], ignored) if call.error is None]
 
     def departures(results: Results) -> Counter[Cause]:
-        calls = _calls(results)
+        calls = _calls(results, ignored)
         return _faults(calls, diff_calls(expected, [c for c in calls if c.error is None]))
 
     own, others = (list(map(departures, side)) for side in (model, other))

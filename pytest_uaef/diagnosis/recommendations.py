@@ -19,7 +19,7 @@ _FOR_KIND: dict[Kind, str] = {
     "output tokens.",
     "changed": "Check how {1} is worked out, and how the schema of {0} describes it.",
     "unexpected": "Tell the agent when not to use {0}. If the call is harmless, expect it or "
-    "ignore it.",
+    "add it to ignore_tools.",
     "misplaced": "Say in the prompt what must come before {0}, or let the tool refuse until then.",
     "tag": "Find what the cases tagged {0} ask that the others do not, and cover it in the prompt.",
     "assert": "Read pytest's own output for {0}: no floor was missed.",

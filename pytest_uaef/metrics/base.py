@@ -15,6 +15,7 @@ from pytest_uaef._util.async_bridge import run_sync
 from pytest_uaef._util.caching import cached_property
 from pytest_uaef.errors import ConfigError, describe_exception, first_problem, suggest
 from pytest_uaef.judge import BudgetSpent, DeniedError
+from pytest_uaef.metrics.ignored_tools import checked_globs, trace_without, truth_without
 from pytest_uaef.metrics.matching.recorded import record_of_turns
 from pytest_uaef.metrics.steps import turns_with_earlier
 from pytest_uaef.models import AgentTrace, Expectation, GroundTruth, MetricScore, digest, to_plain
@@ -76,6 +77,8 @@ class Metric:
     conversations_only: bool = field(default=False, repr=False)
     # The module that declared it. None for one that the user made by a call, such as `rubric()`.
     origin: str | None = field(default=None, repr=False)
+    # Globs of the tools whose calls it is not shown. `configured` fills them in.
+    ignored: tuple[str, ...] = field(default=(), repr=False)
 
     @property
     def description(self) -> str:
@@ -84,6 +87,16 @@ class Metric:
     @property
     def is_built_in(self) -> bool:
         return (self.origin or "").startswith("pytest_uaef.")
+
+    @property
+    def is_tool_metric(self) -> bool:
+        """Whether the setting `ignore_tools` holds for it. A safety metric sees every call."""
+        matches_calls = "expected_tool_calls" in self.needs and self.dimension != "responsible_ai"
+        return self.dimension == "tool_calling" or matches_calls or "ignore_tools" in self.settings
+
+    @property
+    def takes_truth(self) -> bool:
+        return self._truth_parameter is not None
 
     @cached_property
     def source_digest(self) -> str | None:
@@ -160,7 +173,11 @@ class Metric:
     def configured(self, settings: Settings) -> Self:
         """A copy in which the settings fill the options that were not given."""
         shared = {key: value for key, value in self._used(settings).items() if key in self.defaults}
-        return self.with_options(**{**shared, **settings.options_for(self.name), **self.options})
+        ready = self.with_options(**{**shared, **settings.options_for(self.name), **self.options})
+        return replace(ready, ignored=globs) if (globs := self._ignored_by(settings)) else ready
+
+    def _ignored_by(self, settings: Settings) -> tuple[str, ...]:
+        return checked_globs(settings.ignore_tools) if self.is_tool_metric else ()
 
     def fingerprint(self, settings: Settings, judge: Judge | None = None) -> str:
         """A digest of all that decides the score, other than the trace and the ground truth."""
@@ -169,6 +186,8 @@ class Metric:
         used = self._used(settings) | ({"judge": judge.identity} if judge and self.judged else {})
         for local in (options, used):
             local.pop("root", None)
+        if globs := self._ignored_by(settings):
+            used["ignore_tools"] = globs
         if self.depends_on:
             used["depends_on"] = self.depends_on()
         if options:
@@ -191,6 +210,7 @@ class Metric:
         self, trace: AgentTrace, truth: GroundTruth | None, judge: Judge | None
     ) -> list[Callable[[], MetricScore]]:
         """The work of scoring, in pieces that may run side by side: each turn, or the whole."""
+        trace, truth = trace_without(trace, self.ignored), truth_without(truth, self.ignored)
         pieces = self._turns(trace, truth) or [_Piece(trace, truth)]
         return [partial(self._score_piece, piece, judge) for piece in pieces]
 

@@ -11,7 +11,7 @@ from pytest_uaef.models import AgentTrace, Expectation
 from pytest_uaef.models.dimensions import DIMENSIONS, OVERALL, dimension_key
 from pytest_uaef.models.trial import Budget
 
-_RESERVED = {OVERALL, "pass_rate", "blocking", *DIMENSIONS}
+_RESERVED = {OVERALL, "pass_rate", "blocking", "tags", *DIMENSIONS}
 
 _built_in: dict[str, Metric] = {}
 _declared: dict[str, Metric] = {}
@@ -58,6 +58,9 @@ def metric(
     A `budget` metric is gated only when it is named, and one that is `by_name_only` is left out
     when its dimension is named. Raise `version` when its meaning changes. A change to the named
     `settings`, or to what `depends_on()` returns, also makes its scores not comparable.
+
+    It is not shown the calls that the setting `ignore_tools` matches if its dimension is
+    "tool_calling", if it needs `expected_tool_calls`, or if `settings` names that setting.
     """
 
     def declare(function: Callable[..., Any]) -> Metric:

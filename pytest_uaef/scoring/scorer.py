@@ -7,6 +7,7 @@ from pytest_uaef._util.threads import Pool
 from pytest_uaef.errors import ConfigError
 from pytest_uaef.judge import Judge
 from pytest_uaef.metrics import Metric
+from pytest_uaef.metrics.ignored_tools import ignores_all_expected
 from pytest_uaef.metrics.selection import Selection
 from pytest_uaef.models import (
     AgentTrace,
@@ -19,7 +20,9 @@ from pytest_uaef.models import (
 )
 from pytest_uaef.models.dimensions import OVERALL, dimension, dimension_weights
 from pytest_uaef.models.numbers import mean_by_name
+from pytest_uaef.models.trial import minimums
 from pytest_uaef.scoring.inputs import ScoringInput
+from pytest_uaef.scoring.stacked_floors import highest
 from pytest_uaef.scoring.verdict import missed_floors, unscored_floors
 from pytest_uaef.settings import Settings
 
@@ -50,6 +53,7 @@ class Scorer:
                 )
         self.named = selection.named
         self.floors = floors
+        self._blocking = minimums(highest(floors, lambda floor: floor.blocking))
         self.settings = settings
         self.judged = [metric for metric in self.metrics if metric.judged]
         self.slow = [m for m in self.metrics if m.judged or m.remote or m.name in background]
@@ -135,6 +139,11 @@ class Scorer:
             ground_truth=given.truth,
             inputs=given.inputs,
         )
+        if globs := self.settings.ignore_tools:
+            result.ignore_tools = list(globs)
+            matching = (scores[m.name] for m in self.metrics if m.ignored and m.takes_truth)
+            if any(each.score is not None for each in matching):
+                result.all_expected_ignored = ignores_all_expected(given.truth, globs)
         missed = self._shortfalls(result)
         result.missed, result.failures = list(missed), [*result.errors, *missed.values()]
         if not (dimensions or result.failures):
@@ -144,8 +153,7 @@ class Scorer:
 
     def _shortfalls(self, result: EvaluationResult) -> dict[str, str]:
         if self.floors:
-            blocking = {name: each.minimum for name, each in self.floors.items() if each.blocking}
-            return missed_floors(result, blocking)
+            return missed_floors(result, self._blocking)
         # With no floor at all, `assert result.passed` could never fail. UAEF's thresholds stand
         # in for that field alone; they fail no test.
         wanted = [m.name for m in self.metrics if self.named or not (m.budget or m.by_name_only)]

@@ -155,3 +155,18 @@ def test_what_a_guardrail_is_sent(fake_aws):
         ("guard_content", "Five."),
     ]
     assert "/eu-west-1/" in grounded["headers"]["Authorization"]
+
+
+@pytest.mark.parametrize(
+    ("evaluator", "calls"), [("TrajectoryAnyOrderMatch", 0), ("Helpfulness", 1)]
+)
+def test_only_tool_evaluators_leave_out_ignored_tools(fake_aws, evaluator, calls):
+    evaluating(fake_aws, {"value": 1})
+    metric = agentcore_evaluator(f"Builtin.{evaluator}")
+    truth = {"expected_tool_calls": ["stock", "order"]}
+    evaluate(conversation(1), truth, metrics=[metric], ignore_tools=["stock"])
+    (request,) = fake_aws.sent(f"/evaluations/evaluate/Builtin.{evaluator}")
+    assert (
+        len(to_trace(request["json"]["evaluationInput"]["sessionSpans"]).tool_calls or ()) == calls
+    )
+    assert "stock" not in str(request["json"].get("evaluationReferenceInputs"))

@@ -3,6 +3,8 @@ import pytest
 from pytest_uaef import get_metric, list_metrics
 from pytest_uaef.errors import ConfigError
 from pytest_uaef.metrics.integrations.deepeval import DEEPEVAL
+from tests.builders import call
+from tests.builders import scored as scored_calls
 from tests.integrations.samples import TRUTH, measured, side_effects
 from tests.metrics.scenes import calls, says, scored, trace, user
 
@@ -91,3 +93,15 @@ def test_it_leaves_no_trace_even_in_an_async_test(tmp_path):
     answers = [verdicts("yes no"), REASON]
     effects = side_effects(tmp_path, "deepeval_hallucination", answers, opted_out)
     assert effects == (["0.5", "[] None True True"], [])
+
+
+def test_the_tool_metric_leaves_out_ignored_tools():
+    expected, actual = (
+        ["get_order", call("refund", amount=5)],
+        ["get_user", call("refund", amount=5)],
+    )
+    assert scored_calls("deepeval_tool_correctness", expected, actual).score < 1
+    assert (
+        scored_calls("deepeval_tool_correctness", expected, actual, ignore_tools=["get_*"]).score
+        == 1
+    )

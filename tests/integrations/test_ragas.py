@@ -1,6 +1,8 @@
 import pytest
 
 from pytest_uaef import list_metrics
+from tests.builders import call
+from tests.builders import scored as scored_calls
 from tests.integrations.samples import TRUTH, measured, side_effects
 from tests.metrics.scenes import calls, says, scored, trace, user
 
@@ -87,3 +89,15 @@ def test_it_leaves_no_trace_even_in_an_async_test(tmp_path):
     opted_out = "sys.modules['ragas._analytics'].do_not_track()"
     effects = side_effects(tmp_path, "ragas_faithfulness", [STATEMENTS, checked(1, 0)], opted_out)
     assert effects == (["0.5", "[] None True True"], [])
+
+
+def test_the_tool_metric_leaves_out_ignored_tools():
+    expected, actual = (
+        ["get_order", call("refund", amount=5)],
+        ["get_user", call("refund", amount=5)],
+    )
+    assert scored_calls("ragas_tool_call_accuracy", expected, actual).score < 1
+    assert (
+        scored_calls("ragas_tool_call_accuracy", expected, actual, ignore_tools=["get_*"]).score
+        == 1
+    )

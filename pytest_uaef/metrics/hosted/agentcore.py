@@ -105,7 +105,11 @@ def agentcore_evaluator(
     short = re.sub(r"^Builtin\.|-[A-Za-z0-9]{10}$", "", evaluator)
     words = re.sub(r"(?<=[a-z0-9])(?=[A-Z])|\W", "_", short).lower()
     meaning = [evaluator, level, scale, labels]
-    return hosted_metric(name or f"agentcore_{words}", score, dimension, meaning, False)
+    # A custom evaluator may check safety, so it sees every call unless its dimension says so.
+    of_tools = evaluator.startswith(("Builtin.Trajectory", "Builtin.Tool"))
+    return hosted_metric(
+        name or f"agentcore_{words}", score, dimension, meaning, False, of_tools=of_tools
+    )
 
 
 def _references(session: Session, truth: GroundTruth, level: str) -> Iterator[dict[str, Any]]:

@@ -19,7 +19,13 @@ def client(service: str, region: str | None, aws: AwsSettings | None) -> Any:
 
 
 def hosted_metric(
-    name: str, function: Callable[..., Any], dimension: str, meaning: object, per_turn: PerTurn
+    name: str,
+    function: Callable[..., Any],
+    dimension: str,
+    meaning: object,
+    per_turn: PerTurn,
+    *,
+    of_tools: bool = False,
 ) -> Metric:
     """`meaning` is all that decides the score. The function takes the `aws` settings."""
     return users_metric(
@@ -27,7 +33,7 @@ def hosted_metric(
         function,
         dimension,
         per_turn=per_turn,
-        settings=("aws",),
+        settings=("aws", "ignore_tools") if of_tools else ("aws",),
         depends_on=lambda: meaning,
         remote=True,
     )

@@ -1,7 +1,8 @@
 """The differences that a metric found, kept with its score so that every report shows the same.
 
 They cannot be worked out again later: a stored result has no options, and its matchers are text.
-A record holds places and paths, and so no second copy of an argument's value.
+A record holds places and paths, and so no second copy of an argument's value. The places count
+only the calls that `ignore_tools` left.
 """
 
 import re
@@ -9,6 +10,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from typing import Any
 
+from pytest_uaef.metrics.ignored_tools import as_scored
 from pytest_uaef.metrics.matching.arguments import Matching
 from pytest_uaef.metrics.matching.calls import Difference, changed_arguments, diff_calls
 from pytest_uaef.metrics.matching.order import in_order
@@ -62,6 +64,7 @@ def differences_of(
     The metrics are `scores`, or else those that failed the result, or else all. If none of them
     matches calls, the calls are compared exactly. `failed` is whether failed calls count.
     """
+    result = as_scored(result)
     if result.ground_truth is None or result.trace.tool_calls is None:
         return []
     behind_misses = [score for name in result.missed for score in result.covered_by(name)]
