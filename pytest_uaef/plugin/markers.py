@@ -14,7 +14,9 @@ from pytest_uaef.errors import ConfigError, suggest
 from pytest_uaef.judge import Judge
 from pytest_uaef.metrics.selection import MetricResolver, as_list, floor_name
 from pytest_uaef.models import Floor, ScoringConfig
+from pytest_uaef.plugin.node_ids import case_of
 from pytest_uaef.scoring.scorer import Scorer
+from pytest_uaef.scoring.stacked_floors import stacked
 from pytest_uaef.scoring.verdict import check_fraction
 from pytest_uaef.settings import Settings
 
@@ -65,8 +67,27 @@ def repeats_of(node: pytest.Item, settings: Settings) -> RepeatMarker:
     return RepeatMarker(count, need and ceil(need * count / n))
 
 
+def tags_of(mark: pytest.Mark) -> list[str]:
+    """The tags to which a `uaef` marker keeps its floors. With none, they hold for every case."""
+    if (given := mark.kwargs.get("tags")) is None:
+        return []
+    tags = list(given) if isinstance(given, list | tuple | set | frozenset) else [given]
+    if not tags or not all(isinstance(tag, str) and tag for tag in tags):
+        raise ConfigError(f'tags={given!r}: use a tag or a list of tags, such as "critical".')
+    return sorted(set(tags))
+
+
+def marked_tags(item: pytest.Item, marks: Sequence[pytest.Mark]) -> frozenset[str]:
+    """Those tags of the item's case that the markers name."""
+    case = case_of(item)
+    return frozenset(tag for mark in marks for tag in tags_of(mark) if case and tag in case.tags)
+
+
 class MarkerConfig:
-    """What a stack of `uaef` markers asks for. Tests with the same markers share one."""
+    """What a stack of `uaef` markers asks of a case with these `tags`. Such tests share one.
+
+    Every case is scored on the same metrics. Only its floors depend on its tags.
+    """
 
     def __init__(
         self,
@@ -74,18 +95,27 @@ class MarkerConfig:
         repeats: RepeatMarker,
         resolver: MetricResolver,
         settings: Settings,
+        tags: frozenset[str],
     ) -> None:
         self.marked = bool(marks)
         self._repeats, self._resolver, self._settings = repeats, resolver, settings
         self._specs = [
             spec for m in marks for spec in as_list(s for a in m.args for s in as_list(a))
         ]
-        self.floors: dict[str, Floor] = {}
-        # Farthest first, so that the nearest floor wins.
-        for number, mark in enumerate(reversed(marks)):
-            self.floors |= _floors(number, **mark.kwargs)
+        # Farthest first, so that the nearest floor for a name and the same tags wins.
+        stated = {
+            (name, *floor.tags): floor
+            for number, mark in enumerate(reversed(marks))
+            for name, floor in _floors(number, **{**mark.kwargs, "tags": tags_of(mark)}).items()
+        }
+        self._floor_names = [name for name, *_ in stated]
+        self.floors = stacked(
+            (name, floor)
+            for (name, *wanted), floor in stated.items()
+            if not wanted or tags.intersection(wanted)
+        )
         counted = repeats.need or any(mark.kwargs.get("pass_rate") is not None for mark in marks)
-        if marks and counted and not self.floors:
+        if marks and counted and not stated:
             raise ConfigError(
                 "pass_rate and need count the cases that hold their floors, and there is no floor. "
                 "Add one, such as uaef(tool_trajectory=1)."
@@ -94,7 +124,7 @@ class MarkerConfig:
         self.config = lru_cache(maxsize=8)(self._config)
 
     def scorer_with(self, more: list[Any]) -> Scorer:
-        selection = self._resolver.select([*more, *self._specs], self.floors)
+        selection = self._resolver.select([*more, *self._specs], self._floor_names)
         return Scorer(selection, self.floors, self._settings)
 
     def _config(self, *used: tuple[Scorer, Judge | None]) -> ScoringConfig:
@@ -104,14 +134,25 @@ class MarkerConfig:
 
 
 def _floors(
-    marker: int, /, *, pass_rate: Any = None, blocking: Any = True, **floors: Any
+    marker: int, /, *, tags: list[str], pass_rate: Any = None, blocking: Any = True, **floors: Any
 ) -> dict[str, Floor]:
     if not isinstance(blocking, bool):
         raise ConfigError(f"blocking={blocking!r}: use True or False.")
+    if isinstance(floors.get("tag"), str | list | tuple):
+        raise ConfigError("uaef takes no argument 'tag'. Did you mean 'tags'?")
+    if tags and not floors:
+        raise ConfigError(
+            "tags chooses the cases that its marker's floors hold for, and there is no floor. "
+            f"Add one, such as uaef(tool_trajectory=1, tags={tags[0]!r})."
+        )
     rate = None if pass_rate is None else check_fraction("pass_rate", pass_rate)
     return {
         floor_name(name): Floor(
-            minimum=check_fraction(name, value), pass_rate=rate, blocking=blocking, marker=marker
+            minimum=check_fraction(name, value),
+            pass_rate=rate,
+            blocking=blocking,
+            marker=marker,
+            tags=tags,
         )
         for name, value in floors.items()
     }
