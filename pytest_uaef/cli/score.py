@@ -32,6 +32,7 @@ from pytest_uaef.session.samples import (
     match_traces_to_cases,
     read_traces,
 )
+from pytest_uaef.session.variants import check_name, names_of
 from pytest_uaef.settings import Settings
 
 _SUFFIXES = {".json", ".jsonl", ".ndjson", ".sse"}
@@ -65,6 +66,7 @@ def run(arguments: Namespace) -> int:
     settings = settings_from(arguments)
     batch = Batch.open(settings, given_settings(arguments), *metrics_and_floors(arguments))
     cases = _cases(arguments)
+    check_name(arguments.by, names_of(cases), "--by")
     samples = _samples(arguments, settings, cases)
     gap, meant = describe_untraced(cases, samples), arguments.partial or _fetches(arguments)
     reasons = [f"{gap}. If that is meant, pass --partial"] if gap and not meant else []

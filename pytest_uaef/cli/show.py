@@ -4,12 +4,13 @@ from argparse import ArgumentParser, Namespace
 from collections.abc import Iterator
 
 from pytest_uaef._util.text import truncate_list
-from pytest_uaef.cli.common import REF, add_verbose, settings_from, terminal_width, write
+from pytest_uaef.cli.common import REF, add_by, add_verbose, settings_from, terminal_width, write
 from pytest_uaef.errors import ConfigError, suggest
 from pytest_uaef.models import Run, Trial
 from pytest_uaef.report.summary import summary, title
 from pytest_uaef.report.text import MORE, Line, short_commit, truncate
 from pytest_uaef.report.transcript import trial_lines
+from pytest_uaef.session.variants import group_stored
 from pytest_uaef.store import open_store
 
 _FAULTS_SHOWN = 10
@@ -18,14 +19,18 @@ _FAULTS_SHOWN = 10
 def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("ref", nargs="?", default="latest", metavar="RUN", help=REF)
     parser.add_argument("case", nargs="?", metavar="CASE", help="a case id, or test[id]")
+    add_by(parser)
     add_verbose(parser)
 
 
 def run(arguments: Namespace) -> None:
     run = open_store(settings_from(arguments)).load(arguments.ref)
     if arguments.case is None:
+        group_stored(run, arguments.by)
         write(_overview(run, arguments.verbose))
         return
+    if arguments.by:
+        raise ConfigError("--by groups a whole run. Leave out the case, or --by.")
     names = [
         {trial.case_id, str(trial.key), trial.nodeid, trial.nodeid.partition("::")[2]}
         for trial in run.trials

@@ -1,13 +1,18 @@
 """Uses of the markers and fixtures that are refused before any test runs."""
 
+from collections.abc import Iterable, Sequence
+
 import pytest
 
 from pytest_uaef.adapters import resolve_adapter
 from pytest_uaef.agents import as_agent
-from pytest_uaef.errors import ConfigError
+from pytest_uaef.errors import ConfigError, suggest
+from pytest_uaef.plugin.activation import uses_uaef
 from pytest_uaef.plugin.item_state import Dataset
-from pytest_uaef.plugin.markers import repeats_of
-from pytest_uaef.plugin.node_ids import CASE, REPEAT, fixtures_of
+from pytest_uaef.plugin.markers import repeats_of, tags_of
+from pytest_uaef.plugin.node_ids import CASE, REPEAT, case_of, fixtures_of
+from pytest_uaef.plugin.variants import names_in
+from pytest_uaef.session.variants import check_name
 from pytest_uaef.settings import Settings
 
 
@@ -25,6 +30,24 @@ def check_parametrized(item: pytest.Item, settings: Settings) -> None:
                     f"{mark.name} makes tests, so it must stand on a plain test function, its "
                     "class or its module: not on a pytest.param or a unittest method."
                 )
+
+
+def check_tags(items: Sequence[pytest.Item], dataset: Dataset | None) -> None:
+    """`items` are all those of one test, before any is deselected."""
+    if dataset and dataset.error:
+        return  # An empty dataset fails its test, and says so.
+    marks = {id(mark): mark for item in items for mark in item.iter_markers("uaef")}
+    known = {tag for item in items if (case := case_of(item)) for tag in case.tags}
+    for tag in sorted({tag for mark in marks.values() for tag in tags_of(mark)} - known):
+        hint = suggest(tag, known) if dataset else "Tags are those of a uaef_dataset's cases."
+        raise ConfigError(f"no case has the tag {tag!r}, so its floors would never hold. {hint}")
+
+
+def check_by(config: pytest.Config, tests: Iterable[Sequence[pytest.Item]]) -> None:
+    """Only the flag is checked: a project's setting may be meant for its other tests."""
+    if name := config.getoption("uaef_by"):
+        items = (item for items in tests for item in items if uses_uaef(item))
+        check_name(name, names_in(items), "--uaef-by")
 
 
 def check_test(item: pytest.Item, dataset: Dataset | None, settings: Settings) -> None:

@@ -13,13 +13,14 @@ from pytest_uaef.report.content import Report
 from pytest_uaef.report.summary import WORST_CASES
 from pytest_uaef.report.table import figures, verdict_of
 from pytest_uaef.report.text import truncate
+from pytest_uaef.report.variants import variant_notes, variant_table
 
-_ROWS, _ITEMS = 20, 5
+_ROWS, _ITEMS, _COLUMNS = 20, 5, 8
 
 
 def markdown(report: Report) -> Iterator[str]:
     """Whole blocks, the most important first. In all they fit a GitHub comment."""
-    blocks = [_headline, _table, _causes, _worst, _remarks, _explanation]
+    blocks = [_headline, _table, _variants, _causes, _worst, _remarks, _explanation]
     return (text + "\n\n" for block in blocks if (text := "\n".join(block(report)).strip()))
 
 
@@ -69,6 +70,24 @@ def _table(report: Report) -> Iterator[str]:
         yield from (f"| {' | '.join(row)} |" for row in rows[:_ROWS])
     if len(rows) > _ROWS:
         yield f"\nAnd {pluralize(len(rows) - _ROWS, 'more metric')}."
+
+
+def _variants(report: Report) -> Iterator[str]:
+    table = variant_table(report.run)
+    notes = [line.text for line in variant_notes(report.run, table)]
+    if table:
+        columns, metrics = table.columns[:_COLUMNS], table.metrics[:_ROWS]
+        rows = table.counts(columns)
+        for name in metrics:
+            cells = zip(table.means(columns, name), table.intervals(columns, name), strict=True)
+            shown = (mean if span in ("", "-") else f"{mean} ({span})" for mean, span in cells)
+            rows.append([table_cell(name), *shown])
+        values = " | ".join(table_cell(column.value) for column in columns)
+        yield f"| By {table_cell(table.name)} | {values} |\n|---|{'--:|' * len(columns)}"
+        yield from (f"| {' | '.join(row)} |" for row in rows + table.usage(columns))
+        yield ""
+        notes = [*table.notes(columns, metrics), *table.hidden(columns, metrics), *notes]
+    yield from _listed(notes, 2 * _ITEMS)
 
 
 def _causes(report: Report) -> Iterator[str]:
