@@ -7,7 +7,7 @@ from typing import Any
 from pytest_uaef.adapters import AdapterSpec
 from pytest_uaef.errors import ConfigError, RunNotFoundError, StoreError, TraceError
 from pytest_uaef.models import Case, Comparison, EvaluationResult, RedactedRun, Run, RunHeader
-from pytest_uaef.scoring.inputs import Truth, prepare_input
+from pytest_uaef.scoring.inputs import Truth, as_ground_truth, prepare_input
 from pytest_uaef.scoring.verdict import require_scores
 from pytest_uaef.session.batch import Batch, ScoredBatch
 from pytest_uaef.session.eval_session import EvalSession
@@ -25,6 +25,7 @@ from pytest_uaef.session.setup import (
     open_judge,
     refuse_settings,
 )
+from pytest_uaef.session.variants import check_name, names_of
 from pytest_uaef.settings import Settings, ambient_settings
 from pytest_uaef.store import RunOrRef, as_run
 
@@ -111,6 +112,8 @@ def batch_evaluate(
     target = PersistTarget(EvalSession(chosen), experiment_id) if persist else None
     session, reasons = _open_session(chosen, settings, stores_run)
     samples, positional = _samples(traces, ground_truths, ids)
+    if by := settings.get("by"):
+        check_name(by, names_of(as_ground_truth(each.truth) for each in samples), "by")
     batch = Batch(session, scorer, judge)
     scored = batch.score(samples, adapter=adapter, progress=progress)
     with closing(session):

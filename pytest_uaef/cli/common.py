@@ -27,6 +27,11 @@ def add_verbose(parser: ArgumentParser) -> None:
     parser.add_argument("-v", "--verbose", action="store_true", help="cut nothing short")
 
 
+def add_by(parser: ArgumentParser) -> None:
+    text = "a column for each value of a pytest parameter or dataset column, or each tag"
+    parser.add_argument("--by", metavar="NAME", help=text)
+
+
 def add_keep_pii(add: Add) -> None:
     add("--keep-pii", action="store_true", default=None, help="write personal data unredacted")
 
@@ -51,6 +56,7 @@ def add_conclusion_arguments(parser: ArgumentParser) -> None:
     add("--run", metavar="NAME", help="name the stored run")
     add("--set-baseline", action="store_true", default=None, help="mark the run if it passes")
     add("--report", metavar="FILE", action="append", help="the suffix picks the format; repeatable")
+    add_by(parser)
     add_keep_pii(add)
     add_gate_arguments(parser)
     add_verbose(parser)

@@ -14,6 +14,7 @@ from pytest_uaef.cli.common import (
 from pytest_uaef.errors import ConfigError, RunNotFoundError
 from pytest_uaef.models import Failure, Run
 from pytest_uaef.session.eval_session import EvalSession
+from pytest_uaef.session.variants import group_stored
 from pytest_uaef.settings import Settings
 from pytest_uaef.settings.schema import GATE_SETTINGS
 from pytest_uaef.store import Store, open_store
@@ -47,6 +48,7 @@ def run(arguments: Namespace) -> int:
         raise ConfigError(f"The parts belong to the experiment {joined.experiment!r}.")
     settings = _as_the_parts_ran(settings, [part for _, part in parts])
     joined.settings |= settings.model_dump(include=set(_INHERITED))
+    group_stored(joined, arguments.by)
     session = EvalSession(settings)
     session.baseline = _baseline(session.store, parts)
     failures = list(_failed_tests(parts, session.redactor))

@@ -214,6 +214,15 @@ def interval(changes: Floats) -> tuple[float, float] | None:
     return max(centre - half, -1.0), min(centre + half, 1.0)
 
 
+def unpaired_interval(first: Floats, other: Floats) -> tuple[float, float]:
+    """Welch's 95% interval for the mean of `other` less that of `first`. Each has two or more."""
+    centre = float(other.mean() - first.mean())
+    shares = [(float(side.var(ddof=1)) / len(side), len(side) - 1) for side in (first, other)]
+    variance, spread = sum(v for v, _ in shares), sum(v**2 / freedom for v, freedom in shares)
+    half = _t_975(max(int(variance**2 / spread), 1)) * sqrt(variance) if spread else 0
+    return max(centre - half, -1.0), min(centre + half, 1.0)
+
+
 def _t_975(freedom: int) -> float:
     """Abramowitz and Stegun 26.7.5, which is good to three decimals from 5 degrees up."""
     if freedom < 5:

@@ -33,6 +33,9 @@ class EvaluationResult(Model):
 
     `inputs` are those of the case, one for each turn: empty without a case, and None if unknown.
     `position` is the case's place in its dataset, from 0.
+
+    `ignore_tools` is the setting that it was scored under. `all_expected_ignored` says whether that
+    left none of the expected calls, and is None unless a tool metric was held to some.
     """
 
     scores: dict[str, MetricScore]
@@ -47,6 +50,8 @@ class EvaluationResult(Model):
     position: int | None = None
     inputs: list[Any] | None = Field(None, repr=False)
     experiment_id: str | None = None
+    ignore_tools: list[str] = Field(default_factory=list, repr=False)
+    all_expected_ignored: bool | None = Field(None, repr=False)
     trace: AgentTrace = Field(repr=False)
     ground_truth: GroundTruth | None = Field(None, repr=False)
 

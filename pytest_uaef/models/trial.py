@@ -19,6 +19,8 @@ Source = Literal["agent", "recording", "test"]
 Extra = Literal["baseline", "confirm", "second_pass", "retry"]
 
 MASKED = "~"
+# The value of the setting `by` that groups cases by their tags.
+TAG = "tag"
 
 
 class Floor(Model):
@@ -27,6 +29,10 @@ class Floor(Model):
     blocking: bool = True
     # Floors of one marker share its pass rate.
     marker: int = 0
+    # Its marker's, if that keeps it to the cases with one of them.
+    tags: list[str] = Field(default_factory=list)
+    # The case's other floors on the same name, the highest first.
+    lower: list["Floor"] = Field(default_factory=list)
 
 
 def minimums(floors: Mapping[str, Floor]) -> dict[str, float]:
@@ -62,9 +68,8 @@ class ScoringConfig(Model):
     def id(self) -> str:
         return digest(self, length=10)
 
-    def fails_trial(self, name: str) -> bool:
+    def fails_trial(self, floor: Floor) -> bool:
         """Whether one miss of this floor fails its trial, or is counted over the whole run."""
-        floor = self.floors[name]
         return floor.blocking and floor.pass_rate is None and self.need is None
 
 
@@ -93,7 +98,9 @@ class Trial(Model):
 
     `tools` names the tools that were called, if the case expects no calls and the trace shows
     them. `usage` has what the agent spent, as far as it is known. `variant` has the case's value
-    for each pytest parameter, and for the dataset column that the setting `by` names.
+    for each pytest parameter, and for the dataset column that the setting `by` names. `row` is
+    then the case's place in its dataset, which all its variants share. `held` has, for a missed
+    name with several floors, the highest that did hold. `all_expected_ignored` is its results'.
 
     A digest starts with `MASKED` if the text behind it holds a placeholder. `format_1_identity`
     is never stored: it lets a running session find its cases in a format 1 baseline.
@@ -120,6 +127,9 @@ class Trial(Model):
     tools: list[str] | None = None
     usage: dict[Quantity, float] = Field(default_factory=dict)
     variant: dict[str, str] = Field(default_factory=dict)
+    row: int | None = None
+    held: dict[str, Fraction] = Field(default_factory=dict)
+    all_expected_ignored: bool | None = None
     format_1_identity: tuple[str, str | None] | None = Field(None, exclude=True, repr=False)
 
     @property

@@ -21,7 +21,7 @@ from pytest_uaef.plugin.evaluator import Evaluator
 from pytest_uaef.plugin.gate_report import fail
 from pytest_uaef.plugin.item_state import Dataset, ItemState, Shared
 from pytest_uaef.plugin.judges import Judges
-from pytest_uaef.plugin.markers import MarkerConfig, dataset_marker, repeats_of
+from pytest_uaef.plugin.markers import MarkerConfig, dataset_marker, marked_tags, repeats_of
 from pytest_uaef.plugin.node_ids import (
     CASE,
     REPEAT,
@@ -34,7 +34,8 @@ from pytest_uaef.plugin.node_ids import (
 from pytest_uaef.plugin.payload import SKIPPED, TrialEncoder
 from pytest_uaef.plugin.prefetch import Prefetcher, may_be_skipped
 from pytest_uaef.plugin.traces import TraceSource
-from pytest_uaef.plugin.usage_checks import check_parametrized, check_test
+from pytest_uaef.plugin.usage_checks import check_by, check_parametrized, check_tags, check_test
+from pytest_uaef.plugin.variants import variants_of
 from pytest_uaef.session.replay import Replay
 from pytest_uaef.store.case_ids import CaseIds, CaseRef
 
@@ -61,6 +62,7 @@ class CollectionPlugin:
         self._shared = Shared(context.session, self._judges, replay)
         self._items: dict[str, list[pytest.Item]] = {}
         self._case_ids: dict[str, CaseIds] = {}
+        self._variants: dict[pytest.Item, dict[str, str]] = {}
         self._datasets: dict[str, Dataset] = {}
         self._ahead: Prefetcher | None = None
         self._modules: set[str] = set()
@@ -117,9 +119,11 @@ class CollectionPlugin:
                 check_parametrized(item, self._settings)
                 if (test := test_of(item)) not in checked:
                     checked.add(test)
+                    check_tags(self._items.get(test, [item]), self._datasets.get(test))
                     check_test(item, self._datasets.get(test), self._settings)
         # A module that failed to import may declare the metric, and its error says more.
         if all_collected:
+            check_by(self._context.config, [items, *self._items.values()])
             in_use = (
                 metric for each in self._marker_configs.values() for metric in each.scorer.metrics
             )
@@ -136,7 +140,8 @@ class CollectionPlugin:
 
     def _marker_config(self, item: pytest.Item) -> MarkerConfig:
         marks, module = list(item.iter_markers("uaef")), getattr(item, "module", None)
-        key = (module, id(item.get_closest_marker("uaef_repeat")), *map(id, marks))
+        tags = marked_tags(item, marks)
+        key = (module, id(item.get_closest_marker("uaef_repeat")), tags, *map(id, marks))
         if key not in self._marker_configs:
             own = [each for each in vars(module or object).values() if isinstance(each, Metric)]
             # A copy with options is meant only where it is passed as an object.
@@ -145,7 +150,7 @@ class CollectionPlugin:
                 self._resolver.provided, local, self._modules - {getattr(module, "__name__", "")}
             )
             self._marker_configs[key] = MarkerConfig(
-                marks, repeats_of(item, self._settings), resolver, self._settings
+                marks, repeats_of(item, self._settings), resolver, self._settings, tags
             )
         return self._marker_configs[key]
 
@@ -156,7 +161,8 @@ class CollectionPlugin:
 
     def _new_state(self, item: pytest.Item) -> ItemState:
         dataset = self._datasets.get(test_of(item))
-        return ItemState(item, self._marker_config(item), dataset, self._ids_of(item), self._shared)
+        markers, ids = self._marker_config(item), self._ids_of(item)
+        return ItemState(item, markers, dataset, ids, self._shared, self._variants.get(item, {}))
 
     def note_items(self, items: list[pytest.Item]) -> None:
         """Remember all tests of one function, before any is deselected."""
@@ -169,6 +175,7 @@ class CollectionPlugin:
                 items = sorted(items, key=lambda each: dataset.order[cast(Case, case_of(each)).id])
             inputs = {trial_of(e)[0].case_id: c.inputs if (c := case_of(e)) else [] for e in items}
             cases = list(map(CaseRef._make, inputs.items()))
+            self._variants |= variants_of(items, self._settings.by, self._context.session.redactor)
             self._case_ids[test] = self._context.session.redactor.case_ids(cases)
         return self._case_ids[test]
 

@@ -67,12 +67,13 @@ class ItemState:
         dataset: Dataset | None,
         ids: CaseIds,
         shared: Shared,
+        variant: dict[str, str],
     ) -> None:
         self.item, self.case = item, case_of(item)
         self.key, self.repeat = trial_of(item)
         self.markers, self.dataset, self._ids = markers, dataset, ids
         self._session, self.judges, self.replay = shared
-        self.settings = self._session.settings
+        self.settings, self._variant = self._session.settings, variant
         self.trace: AgentTrace | None = None
         # An error from getting the trace. Raised in the test, it is a failure, not a set-up error.
         self.deferred: Exception | None = dataset.error if dataset else None
@@ -225,8 +226,11 @@ class ItemState:
             position=self._position,
             nodeid=nodeid_of(self.item),
             tags=self.case.tags if self.case else [],
+            variant=self._variant,
             **self.key._asdict(),
         )
+        if self._variant and self.dataset and self.case:
+            trial.row = self.dataset.order[self.case.id]
         if self._xfail:
             trial.outcome = "xfail"
         elif not self.evaluations:

@@ -55,7 +55,8 @@ INI_ONLY = {
 }
 
 MARKERS = {
-    "uaef": "(*metrics, pass_rate=None, blocking=True, **floors): score these, and hold floors",
+    "uaef": "(*metrics, pass_rate=None, blocking=True, tags=None, **floors): "
+    "score these, and hold floors",
     "uaef_dataset": "(source, *, agent=None, adapter=None, columns=None, sheet=None, ahead=False): "
     "one test for each case",
     "uaef_repeat": "(n, need=None): run each case n times; it passes if `need` of them do",

@@ -77,7 +77,8 @@ def case_view(now: Side, before: Side | None = None) -> CaseView:
     sides = [now, before] if before else [now]
     known = all(s.results and all(r.trace.tool_calls is not None for r in s.results) for s in sides)
     shared = first_difference(before.results, now.results) if before and known else None
-    now, before = _with_entries(now, shared), before and _with_entries(before, shared)
+    old, new = shared or (None, None)
+    now, before = _with_entries(now, new), before and _with_entries(before, old)
     if before is None or shared is None:
         return CaseView(now, before)
     return CaseView(_with_gap(now, before), _with_gap(before, now))

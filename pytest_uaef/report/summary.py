@@ -13,6 +13,7 @@ from pytest_uaef.models.trial import (
 from pytest_uaef.report.notes import about, doubtful, not_compared, on_repeats, unpaired
 from pytest_uaef.report.table import score_table
 from pytest_uaef.report.text import MORE, Line, truncate
+from pytest_uaef.report.variants import variant_lines
 
 WORST_CASES = 3
 
@@ -41,6 +42,7 @@ def summary(
     """
     diagnoses = Diagnoses(run, comparison)
     lines = score_table(run, comparison, diagnoses, full=full)
+    lines += variant_lines(run, width=width, full=full, above=len(lines))
     notes = list(on_repeats(run, 100 if full else 1 if comparison else 3))
     never = [n for n, info in run.metrics.items() if info.named and n not in run.average_scores]
     if never and run.average_scores and not comparison:

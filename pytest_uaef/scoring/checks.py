@@ -9,6 +9,8 @@ from pytest_uaef._util.text import join_truncated
 from pytest_uaef.models import CaseKey, Failure, Floor, Run, ScoringConfig, Trial
 from pytest_uaef.models.numbers import mean
 from pytest_uaef.models.trial import by_case, by_test, case_means, counted_trials, function_name
+from pytest_uaef.scoring.ignored_calls import unchecked_tests
+from pytest_uaef.scoring.stacked_floors import each_floor, has_missed, never_scored, scope
 from pytest_uaef.scoring.verdict import format_score, is_below
 from pytest_uaef.settings import Settings
 
@@ -43,6 +45,8 @@ def check_run(run: Run, settings: Settings) -> Checks:
     for test, trials in by_test(counted_trials(run.trials)).items():
         _check_measured(checks, function_name(test) or run.name, trials, run.rules)
         _check_shares(checks, function_name(test) or run.name, trials, run.rules)
+    for message, blocking in unchecked_tests(run):
+        checks.add(message, blocking=blocking)
     means = case_means(by_case(run.trials).values()) if settings.fail_under else {}
     for name, minimum in settings.fail_under.items():
         if name not in means:
@@ -60,16 +64,14 @@ def _check_measured(
         return
     shown = all(trial.outcome != "passed" for trial in trials)
     measured = {name for t in trials for names in (t.scores, t.rollups, t.missed) for name in names}
-    used = sorted({trial.rules for trial in trials})
-    floors = {name: floor for each in used for name, floor in rules[each].floors.items()}
     cure = "`uaef show` gives the reasons"
     if not measured:
         message = f"{test}: nothing was scored; every metric was skipped on every case. {cure}"
         checks.add(message, blocking=True, shown=shown)
         return
-    for name in sorted(floors.keys() - measured):
+    for name, blocking in never_scored(trials, rules).items():
         message = f"{test}: nothing was scored for {name}, which has a floor. {cure}"
-        checks.add(message, blocking=floors[name].blocking, shown=shown)
+        checks.add(message, blocking=blocking, shown=shown)
 
 
 class _Bar(NamedTuple):
@@ -106,11 +108,16 @@ def _tallies(trials: list[Trial], rules: dict[str, ScoringConfig]) -> dict[_Bar,
     for key, case in by_case(trials).items():
         held_to = rules[case[0].rules]
         bars = defaultdict(list)
-        for name, floor in held_to.floors.items():
-            bars[_Bar.of(floor)].append(name)
-        for bar, names in bars.items():
-            misses = [t for t in case if t.outcome == "error" or any(n in t.missed for n in names)]
-            if misses or any(t.score(name) is not None for t in case for name in names):
+        for name, floor in each_floor(held_to.floors):
+            bars[_Bar.of(floor)].append((name, floor))
+        for bar, floors in bars.items():
+            names = [name + scope(floor) for name, floor in floors]
+            misses = [
+                t
+                for t in case
+                if t.outcome == "error" or any(has_missed(t, *each) for each in floors)
+            ]
+            if misses or any(t.score(name) is not None for t in case for name, _ in floors):
                 # When only some of the repeats ran, the same share of them must pass.
                 need = held_to.need and ceil(held_to.need * len(case) / held_to.repeats)
                 tallies[bar].append(_Tally(key, misses, len(case), need, names))

@@ -8,6 +8,8 @@ from pytest_uaef.models import EvaluationResult, Floor, ScoringConfig
 from pytest_uaef.models.dimensions import OVERALL
 from pytest_uaef.models.numbers import TOLERANCE, rounded_down
 from pytest_uaef.models.trial import minimums
+from pytest_uaef.scoring.ignored_calls import NOTHING_LEFT, all_expected_ignored
+from pytest_uaef.scoring.stacked_floors import highest, scope
 
 
 def check_fraction(name: str, value: Any) -> float:
@@ -70,15 +72,29 @@ def required_scores(floors: Mapping[str, Floor]) -> list[str]:
 
 def require_scores(results: Sequence[EvaluationResult], floors: Mapping[str, Floor]) -> None:
     """Fail the results that pass so far, if a floor was scored in none of them."""
-    if failures := unscored_floors(results, (n for n, floor in floors.items() if floor.blocking)):
+    failures = unscored_floors(results, (n for n, floor in floors.items() if floor.blocking))
+    if failures := failures or [NOTHING_LEFT] * bool(all_expected_ignored(results)):
         for result in (result for result in results if result.passed):
             result.passed, result.failures = False, list(failures)
 
 
 def fatal_misses(result: EvaluationResult, config: ScoringConfig) -> dict[str, str]:
     """Give the missed floors that fail the trial, rather than warn or count toward a rate."""
-    missed = missed_floors(result, minimums(config.floors))
-    return {name: text for name, text in missed.items() if config.fails_trial(name)}
+    fatal = highest(config.floors, config.fails_trial)
+    missed = missed_floors(result, minimums(fatal))
+    return {name: text + scope(fatal[name]) for name, text in missed.items()}
+
+
+def lower_floors_held(
+    results: Sequence[EvaluationResult], floors: Mapping[str, Floor]
+) -> dict[str, float]:
+    """Give `Trial.held`."""
+
+    def held(name: str, floor: Floor) -> bool:
+        return not any(missed_floors(result, {name: floor.minimum}) for result in results)
+
+    missed = {name: top for name, top in floors.items() if top.lower and not held(name, top)}
+    return {n: f.minimum for n, top in missed.items() for f in reversed(top.lower) if held(n, f)}
 
 
 def trial_outcome(

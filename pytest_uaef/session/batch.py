@@ -25,6 +25,7 @@ from pytest_uaef.session.setup import (
     open_judge,
     refuse_settings,
 )
+from pytest_uaef.session.variants import column_values
 from pytest_uaef.settings import Settings
 from pytest_uaef.store.case_ids import CaseRef
 
@@ -103,6 +104,10 @@ class Batch(NamedTuple):
             trial_of_result(result, config, sample.tags, alone=False)
             for result, sample in zip(results, samples, strict=True)
         ]
+        truths = [result.ground_truth for result in results]
+        variants = column_values(truths, self.scorer.settings.by, self.session.redactor)
+        for trial, variant in zip(trials, variants, strict=True):
+            trial.variant, trial.row = variant, trial.position if variant else None
         return ScoredBatch(results, trials, list(cases.values()), config, usage)
 
     def _prepare(self, samples: Sequence[Sample], adapter: AdapterSpec) -> Iterator[ScoringInput]:

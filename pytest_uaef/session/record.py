@@ -15,7 +15,8 @@ from pytest_uaef.models import (
 from pytest_uaef.models.dimensions import OVERALL
 from pytest_uaef.models.numbers import mean_by_name
 from pytest_uaef.models.trial import minimums
-from pytest_uaef.scoring.verdict import missed_floors, trial_outcome
+from pytest_uaef.scoring.ignored_calls import all_expected_ignored
+from pytest_uaef.scoring.verdict import lower_floors_held, missed_floors, trial_outcome
 from pytest_uaef.store.digests import real_digests
 from pytest_uaef.store.redaction import RedactedResult, RunRedactor
 from pytest_uaef.store.result_lines import EncodedResult
@@ -82,6 +83,8 @@ def make_trial(
         rollups=mean_by_name(rollups),
         missed=sorted({name for result in results for name in missed_floors(result, floors)}),
         unshown=sorted({n for r in results for n, s in r.scores.items() if s.trace_lacks_data}),
+        held=lower_floors_held(results, config.floors),
+        all_expected_ignored=all_expected_ignored(results),
         evaluations=len(results),
         rules=config.id,
         **(real_digests(results) if results else {}),

@@ -22,7 +22,7 @@ OF_AN_AGENT = dict.fromkeys(
     ("agent", "agent_timeout", "repeat"), "It scores what an agent has already done."
 )
 OF_A_RUN = dict.fromkeys(
-    ("fail_under", "set_baseline", "report", "explain", "run"), "Use batch_evaluate."
+    ("fail_under", "set_baseline", "report", "explain", "run", "by"), "Use batch_evaluate."
 )
 OF_A_COMPARISON = {
     "baseline": "Use batch_evaluate, or assert_no_regression.",

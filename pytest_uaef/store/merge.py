@@ -13,7 +13,15 @@ from pytest_uaef.store.result_lines import StoredLine
 from pytest_uaef.store.results import StoredResults, as_stored, sort_trials
 
 # The settings that decide what is scored, and how.
-_SCORING = ("repeat", "metrics", "dimension_weights", "tool_error_pattern", "judge")
+_SCORING = (
+    "repeat",
+    "metrics",
+    "dimension_weights",
+    "tool_error_pattern",
+    "ignore_tools",
+    "judge",
+    "by",
+)
 
 
 def merge_runs(parts: Sequence[tuple[str, Run]], settings: Settings) -> Run:

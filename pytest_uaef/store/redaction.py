@@ -18,7 +18,7 @@ from pytest_uaef.models import (
     to_plain,
 )
 from pytest_uaef.models.run import FORMAT
-from pytest_uaef.privacy import Redactor, redact_id
+from pytest_uaef.privacy import PLACEHOLDER, Redactor, redact_id
 from pytest_uaef.privacy.ids import FORMAT_1_HASH, REDACTED, format_1_id
 from pytest_uaef.settings import Settings
 from pytest_uaef.store.case_ids import CaseIds, CaseRef, Redactions, numbered, without_number
@@ -121,11 +121,18 @@ class RunRedactor:
             # With a value taken out of it, a node id would select nothing.
             "nodeid": trial.nodeid if (test, case_id) == trial.key else trial.nodeid and test,
             "tags": [self.id(tag) for tag in trial.tags],
+            "variant": {self.id(n): self._label(v, results) for n, v in trial.variant.items()},
             "error": error and self.value(error),
         }
         if case_id != case.id or digests["case_digest"] != trial.case_digest:
             update["format_1_identity"] = format_1_id(case.id, self._patterns), trial.case_digest
         return trial.model_copy(update=update)
+
+    def _label(self, text: str, results: Sequence[RedactedResult]) -> str:
+        """Redact a variant's value as a tag, and by what its results reveal."""
+        for result in (each for each in results if each.counts):
+            text = result.text(text)
+        return self.id(PLACEHOLDER.sub(REDACTED, text))
 
     def design(self, design: AgentDesign) -> AgentDesign:
         return AgentDesign(**self.value(design))
