@@ -68,13 +68,14 @@ class ItemState:
         dataset: Dataset | None,
         ids: CaseIds,
         shared: Shared,
+        variant: dict[str, str],
     ) -> None:
         self.slot, self.item, self.case = slot, slot.item, case_of(slot.item)
         self.key, repeat = trial_of(slot.item)
         self.repeat = repeat if slot.repeat is None else slot.repeat
         self.markers, self.dataset, self._ids = markers, dataset, ids
         self._session, self.judges, self.replay = shared
-        self.settings = self._session.settings
+        self.settings, self._variant = self._session.settings, variant
         self.trace: AgentTrace | None = None
         self.is_live = False
         self._all_recorded = True
@@ -254,8 +255,11 @@ class ItemState:
             nodeid=nodeid_of(self.item),
             tags=self.case.tags if self.case else [],
             source=self._source,
+            variant=self._variant,
             **self.key._asdict(),
         )
+        if self._variant and self.dataset and self.case:
+            trial.row = self.dataset.order[self.case.id]
         if self._xfail and not self.slot.extra:
             trial.outcome = "xfail"
         elif not self.evaluations:
