@@ -42,6 +42,12 @@ def add_scoring_arguments(add: Add, floors: str) -> None:
 def add_gate_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("--gate", metavar="evidence|threshold|off", help="which drops fail")
     parser.add_argument("--threshold", metavar="PERCENT", help="the drop that counts (default: 5)")
+    parser.add_argument(
+        "--max-increase",
+        metavar="QUANTITY=PERCENT",
+        action="append",
+        help="fail if cost, tokens or latency rise more; repeatable",
+    )
 
 
 def add_conclusion_arguments(parser: ArgumentParser) -> None:

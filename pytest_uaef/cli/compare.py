@@ -2,6 +2,7 @@
 
 from argparse import ArgumentParser, Namespace
 from collections.abc import Iterator
+from math import inf
 
 from pytest_uaef.cli.common import (
     REF,
@@ -13,6 +14,7 @@ from pytest_uaef.cli.common import (
 )
 from pytest_uaef.comparison.compare import compare
 from pytest_uaef.models import Comparison
+from pytest_uaef.models.usage import QUANTITIES
 from pytest_uaef.report.summary import summary, title, verdict
 from pytest_uaef.report.text import Line, aligned
 from pytest_uaef.store import open_store
@@ -52,4 +54,13 @@ def _side_by_side(comparisons: list[Comparison]) -> Iterator[list[str]]:
     yield [f"against {comparisons[0].baseline.name}", *(f" {c.current.name}" for c in comparisons)]
     for name in dict.fromkeys(name for change in changes for name in change):
         yield [name, *(f" {change.get(name, '-')}" for change in changes)]
+    spent = [{row.quantity: row.percent_change for row in each.usage} for each in comparisons]
+    for quantity in QUANTITIES:
+        rises = [each.get(quantity) for each in spent]
+        if any(rise is not None for rise in rises):
+            yield [f"mean {quantity}", *(f" {_rise(rise)}" for rise in rises)]
     yield ["gate", *(" passed" if each.passed else " FAILED" for each in comparisons)]
+
+
+def _rise(percent: float | None) -> str:
+    return "-" if percent is None else "from 0" if percent == inf else f"{percent:+.1f}%"

@@ -15,6 +15,7 @@ from pytest_uaef.models import (
 from pytest_uaef.models.dimensions import OVERALL
 from pytest_uaef.models.numbers import mean_by_name
 from pytest_uaef.models.trial import minimums
+from pytest_uaef.models.usage import trial_usage
 from pytest_uaef.scoring.verdict import missed_floors, trial_outcome
 from pytest_uaef.store.digests import real_digests
 from pytest_uaef.store.redaction import RedactedResult, RunRedactor
@@ -84,6 +85,7 @@ def make_trial(
         unshown=sorted({n for r in results for n, s in r.scores.items() if s.trace_lacks_data}),
         evaluations=len(results),
         rules=config.id,
+        usage=trial_usage(results),
         **(real_digests(results) if results else {}),
         **fields,
     )

@@ -7,10 +7,11 @@ from typing import Any
 from pytest_uaef.errors import ConfigError
 from pytest_uaef.judge import Judge, Provider, make_judge
 from pytest_uaef.metrics.selection import MetricResolver, MetricSpec, as_list, floor_name
-from pytest_uaef.models import Floor
+from pytest_uaef.models import Floor, Run
 from pytest_uaef.scoring.scorer import Scorer
 from pytest_uaef.scoring.verdict import check_fraction
 from pytest_uaef.settings import Settings
+from pytest_uaef.settings.sources import spelt
 from pytest_uaef.store.names import with_stored_names
 
 Metrics = MetricSpec | Iterable[MetricSpec] | None
@@ -27,6 +28,7 @@ OF_A_RUN = dict.fromkeys(
 OF_A_COMPARISON = {
     "baseline": "Use batch_evaluate, or assert_no_regression.",
     "gate": "Pass it to compare_runs.",
+    "max_increase": "Use batch_evaluate, or compare_runs.",
     "threshold": "It is the drop that counts against a baseline. For floors, pass thresholds=.",
 }
 
@@ -38,6 +40,18 @@ def refuse_settings(
     for name, hint in unusable.items():
         if given.get(name) is not None:
             raise ConfigError(f"{entry_point} cannot honour the setting {name}. {hint}")
+
+
+def require_baseline(
+    given: Mapping[str, Any], baseline: Run | None, settings: Settings, spelling: str = "--{}"
+) -> None:
+    """Raise if `max_increase` was given as a flag or keyword, and has nothing to limit.
+
+    `spelling` shows how the user writes a setting, such as "--uaef-{}".
+    """
+    if given.get("max_increase") and baseline is None and not settings.set_baseline:
+        limit, ref = (spelt(name, spelling) for name in ("max_increase", "baseline"))
+        raise ConfigError(f"{limit} limits a rise against a baseline. Name one with {ref}=REF.")
 
 
 def make_scorer(
