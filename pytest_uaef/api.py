@@ -24,6 +24,7 @@ from pytest_uaef.session.setup import (
     make_scorer,
     open_judge,
     refuse_settings,
+    require_baseline,
 )
 from pytest_uaef.settings import Settings, ambient_settings
 from pytest_uaef.store import RunOrRef, as_run
@@ -172,6 +173,7 @@ def _open_session(
                 raise
             baseline, reasons = None, [str(error)]
     if not (baseline or reasons or settings.set_baseline):
+        require_baseline(given, None, settings, "{}")
         refuse_settings(
             "With no baseline, batch_evaluate", given, {"threshold": OF_A_COMPARISON["threshold"]}
         )

@@ -59,6 +59,8 @@ def _answer(ask: Ask, turn: Turn, adapter: AdapterSpec) -> AgentTrace:
     started = perf_counter()
     output = ask(turn)
     reply = output if isinstance(output, Reply) else Reply(output, perf_counter() - started)
+    if isinstance(output, AgentTrace) and output.latency is not None and output.turn_count <= 1:
+        reply = reply._replace(latency=output.latency)
     if reply.error is None:
         return to_trace(reply.data, adapter).model_copy(update={"latency": reply.latency})
     try:

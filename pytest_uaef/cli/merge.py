@@ -14,6 +14,7 @@ from pytest_uaef.cli.common import (
 from pytest_uaef.errors import ConfigError, RunNotFoundError
 from pytest_uaef.models import Failure, Run
 from pytest_uaef.session.eval_session import EvalSession
+from pytest_uaef.session.setup import require_baseline
 from pytest_uaef.settings import Settings
 from pytest_uaef.settings.schema import GATE_SETTINGS
 from pytest_uaef.store import Store, open_store
@@ -49,6 +50,7 @@ def run(arguments: Namespace) -> int:
     joined.settings |= settings.model_dump(include=set(_INHERITED))
     session = EvalSession(settings)
     session.baseline = _baseline(session.store, parts)
+    require_baseline(vars(arguments), session.baseline, settings)
     failures = list(_failed_tests(parts, session.redactor))
     return print_outcome(session.check().finish_merged(joined, failures), arguments)
 
@@ -59,6 +61,7 @@ def _as_the_parts_ran(settings: Settings, parts: list[Run]) -> Settings:
     ours = {name: getattr(settings, name) for name in settings.model_fields_set}
     floors = sorted(item for part in parts for item in part.settings.get("fail_under", {}).items())
     ours |= {"experiment": parts[0].experiment, "fail_under": dict(floors) | settings.fail_under}
+    ours["max_increase"] = theirs.get("max_increase", {}) | settings.max_increase
     return validate_stored(Settings, theirs | ours, f"The settings of {parts[0].name}")
 
 

@@ -7,6 +7,7 @@ from pytest_uaef.cli.common import REF, add_gate_arguments, settings_from, write
 from pytest_uaef.report import files
 from pytest_uaef.report.stored import stored_report
 from pytest_uaef.report.text import Line
+from pytest_uaef.session.setup import require_baseline
 from pytest_uaef.store import open_store
 
 
@@ -38,6 +39,8 @@ def run(arguments: Namespace) -> None:
     chosen = store.load(settings.baseline or arguments.baseline) if arguments.baseline else None
     flags = [name for name, value in vars(arguments).items() if value]
     report, problem = stored_report(run, chosen, store.load, settings, flags)
+    if report.comparison is None:
+        require_baseline(vars(arguments), None, settings)
     notes = [Line(problem, "yellow")] if problem else []
     for path in arguments.output:
         files.write(path, report)

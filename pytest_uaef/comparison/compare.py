@@ -15,6 +15,7 @@ from pytest_uaef.comparison.statistics import (
     interval,
     permutation_test,
 )
+from pytest_uaef.comparison.usage import compare_usage
 from pytest_uaef.models import Comparison, MetricComparison, Run
 from pytest_uaef.models.comparison import Coverage, FallenCase
 from pytest_uaef.models.numbers import TOLERANCE
@@ -32,6 +33,7 @@ def compare(baseline: Run, current: Run, settings: Settings) -> Comparison:
         _compare_cases(comparison, settings)
     else:
         _compare_averages(comparison, settings)
+        comparison.usage = compare_usage(comparison, None, settings)
     comparison.failures = failures_of(comparison, settings)
     return comparison
 
@@ -74,6 +76,7 @@ def _compare_cases(comparison: Comparison, settings: Settings) -> None:
     comparison.shared_cases = len(pairing.shared)
     comparison.new_cases, comparison.missing_cases = pairing.new, pairing.missing
     comparison.edited_cases, comparison.renamed_tests = pairing.edited, pairing.renamed
+    comparison.usage = compare_usage(comparison, pairing, settings)
     table = ScoreTable(pairing, comparison.baseline, comparison.current, settings)
     changed = np.flatnonzero(table.changed.any(axis=0))
     comparison.not_comparable = [table.names[column] for column in changed]

@@ -1,6 +1,7 @@
 """Why a comparison makes the build red."""
 
 from pytest_uaef._util.text import pluralize
+from pytest_uaef.comparison.usage import usage_failures
 from pytest_uaef.models import Comparison, Failure
 from pytest_uaef.models.comparison import Coverage
 from pytest_uaef.models.trial import by_case, function_name
@@ -11,7 +12,7 @@ from pytest_uaef.settings import Settings
 def failures_of(comparison: Comparison, settings: Settings) -> list[Failure]:
     if settings.gate == "off":
         return []
-    return [*_regressions(comparison), *_doubts(comparison, settings)]
+    return [*_regressions(comparison), *_doubts(comparison, settings), *usage_failures(comparison)]
 
 
 def _regressions(comparison: Comparison) -> list[Failure]:

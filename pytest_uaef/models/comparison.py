@@ -7,6 +7,7 @@ from pydantic import Field, SkipValidation
 from pytest_uaef.models.base import Model
 from pytest_uaef.models.run import Run
 from pytest_uaef.models.trial import CaseKey, Trial
+from pytest_uaef.models.usage import UsageComparison
 
 Gate = Literal["evidence", "threshold", "off"]
 Severity = Literal["minor", "moderate", "severe"]
@@ -105,6 +106,7 @@ class Comparison(Model):
     not_comparable: list[str] = Field(default_factory=list)
     lost_coverage: list[Coverage] = Field(default_factory=list)
     fallen: SkipValidation[list[FallenCase]] = Field(default_factory=list, repr=False, exclude=True)
+    usage: list[UsageComparison] = Field(default_factory=list)
     failures: list[Failure] = Field(default_factory=list)
 
     @property

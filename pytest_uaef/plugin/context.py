@@ -10,6 +10,7 @@ from pytest_uaef.errors import ConfigError
 from pytest_uaef.models import Run, to_json, to_plain
 from pytest_uaef.plugin.options import given_flags, ini_overrides
 from pytest_uaef.session.eval_session import EvalSession
+from pytest_uaef.session.setup import require_baseline
 from pytest_uaef.settings import Settings, load_settings
 from pytest_uaef.store.names import REFERENCES
 from pytest_uaef.store.result_lines import StoredLine
@@ -39,6 +40,7 @@ class Context:
             self.session.baseline = sent["baseline"] and self._received(sent["baseline"])
         else:
             self.session.check("--uaef-{}")
+            require_baseline(given_flags(config), self.baseline, self.settings, "--uaef-{}")
             _ = self.replayed
 
     @property

@@ -80,6 +80,8 @@ class Report:
             return "Passed" if self.run.passed and not self.run.shard else "No verdict"
         if self.comparison.gate == "off":
             return "Passed, with the gate off"
+        if any(row.verdict == "inconclusive" for row in self.comparison.usage):
+            return "Passed, with an inconclusive rise"
         rows = self.comparison.rows
         doubtful = any(row.verdict == "inconclusive" for row in rows)
         return "Passed, with an inconclusive drop" if doubtful else "Passed"

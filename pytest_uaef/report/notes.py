@@ -13,6 +13,7 @@ from pytest_uaef.models.trial import (
 )
 from pytest_uaef.report.table import COLOURS, verdict_of
 from pytest_uaef.report.text import Line
+from pytest_uaef.report.usage import usage_lines
 
 
 def unpaired(comparison: Comparison) -> list[tuple[str, list[str]]]:
@@ -23,7 +24,7 @@ def unpaired(comparison: Comparison) -> list[tuple[str, list[str]]]:
 
 def remarks(run: Run, comparison: Comparison | None) -> list[Line]:
     """What the summary says beside its table and its cases, for the reports to say too."""
-    lines = list(on_repeats(run, 10))
+    lines = [*usage_lines(run, comparison), *on_repeats(run, 10)]
     if comparison is not None:
         lines += [*doubtful(comparison, False), *not_compared(comparison, False)]
     return lines + list(about(run))

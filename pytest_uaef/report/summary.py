@@ -13,6 +13,7 @@ from pytest_uaef.models.trial import (
 from pytest_uaef.report.notes import about, doubtful, not_compared, on_repeats, unpaired
 from pytest_uaef.report.table import score_table
 from pytest_uaef.report.text import MORE, Line, truncate
+from pytest_uaef.report.usage import usage_lines
 
 WORST_CASES = 3
 
@@ -56,7 +57,7 @@ def summary(
         room = 3 * width if first.cause.kind == "error" else width * 3 // 4
         cause = leading.cause(first, lambda name: truncate(name, room))
         lines.append(Line(f"leading cause: {cause} ({leading.extent(first)})", "bold"))
-    return lines + _fitted(about(run), width)
+    return lines + _fitted([*usage_lines(run, comparison), *about(run)], width)
 
 
 def _fitted(notes: Iterable[Line], width: int) -> list[Line]:

@@ -24,6 +24,7 @@ from pytest_uaef.session.setup import (
     make_scorer,
     open_judge,
     refuse_settings,
+    require_baseline,
 )
 from pytest_uaef.settings import Settings
 from pytest_uaef.store.case_ids import CaseRef
@@ -64,7 +65,9 @@ class Batch(NamedTuple):
         if scorer.judged:
             with closing(make_judge(None, settings)) as judge:
                 judge.check()
-        return cls(EvalSession(settings).check(), scorer)
+        session = EvalSession(settings).check()
+        require_baseline(given, session.baseline, settings)
+        return cls(session, scorer)
 
     def score(
         self,

@@ -18,6 +18,7 @@ from pytest_uaef.models import (
     to_plain,
 )
 from pytest_uaef.models.run import FORMAT
+from pytest_uaef.models.usage import fill_usage
 from pytest_uaef.privacy import Redactor, redact_id
 from pytest_uaef.privacy.ids import FORMAT_1_HASH, REDACTED, format_1_id
 from pytest_uaef.settings import Settings
@@ -149,6 +150,7 @@ class RunRedactor:
         is_redacted = isinstance(run, RedactedRun) and isinstance(run.results, StoredResults)
         if not self._on or (is_redacted and not (upgrade and run.format < FORMAT)):
             return run
+        fill_usage(run)
         loaded = [self._load(run, trial) for trial in run.trials]
         trials, counts = self._trials(loaded), Counter(run.redacted)
         lines: list[str | StoreError] = []

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from pytest_uaef.models import RedactedRun, Run, RunHeader, Trial, digest
 from pytest_uaef.models.run import FORMAT
+from pytest_uaef.models.usage import fill_usage
 from pytest_uaef.privacy.encryption import SEALED, Cipher
 from pytest_uaef.settings import Settings
 from pytest_uaef.store.redaction import RunRedactor
@@ -34,6 +35,7 @@ class SerializedRun:
     def __init__(self, run: Run, settings: Settings) -> None:
         self._cipher = Cipher(settings)
         self._cipher.check()
+        fill_usage(run)
         keep_pii = settings.keep_pii and not isinstance(run, RedactedRun)
         self._redactor = RunRedactor(settings.model_copy(update={"keep_pii": keep_pii}))
         self._source, self._run = run, self._redactor.run(run, upgrade=True)
