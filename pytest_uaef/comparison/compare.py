@@ -10,6 +10,7 @@ from pytest_uaef.comparison.mean_rule import MeanRule, classify
 from pytest_uaef.comparison.pairing import Pairing, pair_cases
 from pytest_uaef.comparison.score_table import ScoreTable
 from pytest_uaef.comparison.shared_cases import SharedCase, shared_cases
+from pytest_uaef.comparison.usage import compare_usage
 from pytest_uaef.models import Comparison, MetricComparison, Run
 from pytest_uaef.models.comparison import Coverage, FallenCase
 from pytest_uaef.models.numbers import TOLERANCE
@@ -27,43 +28,7 @@ def compare(baseline: Run, current: Run, settings: Settings) -> Comparison:
         _compare_cases(comparison, settings)
     else:
         _compare_averages(comparison, settings)
-    comparison.failures = failures_of(comparison, settings)
-    return comparison
-
-
-def _compare_averages(comparison: Comparison, settings: Settings) -> None:
-    """Without cases to pair there is no evidence to weigh, so UAEF's plain rule decides."""
-    before, after = comparison.baseline.average_scores, comparison.current.average_scores
-    infos = comparison.baseline.metrics | comparison.current.metrics
-    comparison.gate = "off" if settings.gate == "off" else "threshold"
-    for name in sorted(before):
-        if name not in after:
-            comparison.lost_coverage.append(Coverage(name, 0, 0))
-            continue
-        info = infos.get(name)
-        row = MetricComparison(
-            metric_name=name,
-            dimension=info and info.dimension,
-            baseline_score=before[name],
-            current_score=after[name],
-            gated=info is None or info.gated,
-        )
-        classify(row, settings)
-        if row.verdict == "inconclusive":
-            row.verdict, row.evidence = "regression", "only averages can be compared"
-        comparison.metric_comparisons.append(row)
-
-
-def _compare_cases(comparison: Comparison, settings: Settings) -> None:
-    pairing = pair_cases(comparison.baseline, comparison.current)
-    comparison.shared_cases = len(pairing.shared)
-    comparison.new_cases, comparison.missing_cases = pairing.new, pairing.missing
-    comparison.edited_cases, comparison.renamed_tests = pairing.edited, pairing.renamed
-    cases = list(shared_cases(pairing, comparison.baseline, comparison.current))
-    comparison.not_comparable = sorted({name for case in cases for name in case.metrics.changed})
-    comparison.lost_coverage = _lost_coverage(cases, pairing, comparison.current)
-    if not cases:
-        return
+            return
     by_case = CaseRule(cases, settings, len(cases))
     means = MeanRule(by_case, settings)
     comparison.metric_comparisons = [row for row in means.rows if row.test is None]

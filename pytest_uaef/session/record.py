@@ -15,6 +15,7 @@ from pytest_uaef.models import (
 from pytest_uaef.models.dimensions import OVERALL
 from pytest_uaef.models.numbers import mean_by_name
 from pytest_uaef.models.trial import Source, minimums
+from pytest_uaef.models.usage import trial_usage
 from pytest_uaef.scoring.ignored_calls import all_expected_ignored
 from pytest_uaef.scoring.verdict import lower_floors_held, missed_floors, trial_outcome
 from pytest_uaef.store.digests import real_digests
@@ -88,6 +89,7 @@ def make_trial(
         evaluations=len(results),
         tools=_unchecked_tools(results),
         rules=config.id,
+        usage=trial_usage(results),
         **(real_digests(results) if results else {}),
         **fields,
     )
