@@ -209,8 +209,8 @@ class CaseRule:
                 "key": suspect.case.key,
                 "kind": shown.kind,
                 "subject": shown.subject,
-                "before": shown.before,
-                "now": shown.now,
+                "before": shown.values_in(suspect.case.before),
+                "now": shown.values_in(suspect.case.now),
                 "fails": suspect.fails,
                 "repeatable": suspect.steady_trials == 0,
             }

@@ -28,7 +28,45 @@ def compare(baseline: Run, current: Run, settings: Settings) -> Comparison:
         _compare_cases(comparison, settings)
     else:
         _compare_averages(comparison, settings)
-            return
+        comparison.usage = compare_usage(comparison, None, settings)
+    comparison.failures = failures_of(comparison, settings)
+    return comparison
+
+
+def _compare_averages(comparison: Comparison, settings: Settings) -> None:
+    """Without cases to pair there is no evidence to weigh, so UAEF's plain rule decides."""
+    before, after = comparison.baseline.average_scores, comparison.current.average_scores
+    infos = comparison.baseline.metrics | comparison.current.metrics
+    comparison.gate = "off" if settings.gate == "off" else "threshold"
+    for name in sorted(before):
+        if name not in after:
+            comparison.lost_coverage.append(Coverage(name, 0, 0))
+            continue
+        info = infos.get(name)
+        row = MetricComparison(
+            metric_name=name,
+            dimension=info and info.dimension,
+            baseline_score=before[name],
+            current_score=after[name],
+            gated=info is None or info.gated,
+        )
+        classify(row, settings)
+        if row.verdict == "inconclusive":
+            row.verdict, row.evidence = "regression", "only averages can be compared"
+        comparison.metric_comparisons.append(row)
+
+
+def _compare_cases(comparison: Comparison, settings: Settings) -> None:
+    pairing = pair_cases(comparison.baseline, comparison.current)
+    comparison.shared_cases = len(pairing.shared)
+    comparison.new_cases, comparison.missing_cases = pairing.new, pairing.missing
+    comparison.edited_cases, comparison.renamed_tests = pairing.edited, pairing.renamed
+    cases = list(shared_cases(pairing, comparison.baseline, comparison.current))
+    comparison.not_comparable = sorted({name for case in cases for name in case.metrics.changed})
+    comparison.lost_coverage = _lost_coverage(cases, pairing, comparison.current)
+    comparison.usage = compare_usage(comparison, pairing, settings)
+    if not cases:
+        return
     by_case = CaseRule(cases, settings, len(cases))
     means = MeanRule(by_case, settings)
     comparison.metric_comparisons = [row for row in means.rows if row.test is None]

@@ -38,6 +38,12 @@ class Suspicion(NamedTuple):
         """Whether the case often fell short in the baseline too."""
         return self.fall.misses > self.fall.before / 4
 
+    def values_in(self, trials: Sequence[Trial]) -> list[float]:
+        """Give each trial's score or, for a tool, 1 where it was called."""
+        if self.kind == "score":
+            return _scores(trials, self.subject)
+        return [float(self.subject in t.tools) for t in trials if t.tools is not None]
+
     def trials_to_reach(self, p_value: float) -> int | None:
         return self.fall.trials_to_reach(p_value / self.ways)
 

@@ -2,7 +2,7 @@
 
 from pytest_uaef._util.text import join_truncated, pluralize
 from pytest_uaef.comparison.usage import usage_failures
-from pytest_uaef.models import Comparison, Failure
+from pytest_uaef.models import CaseKey, Comparison, Failure
 from pytest_uaef.models.comparison import Coverage
 from pytest_uaef.models.trial import by_case, function_name, gate_trials
 from pytest_uaef.scoring.checks import integrity_failures
@@ -28,16 +28,20 @@ def _broken_cases(comparison: Comparison) -> list[Failure]:
     against, failures = f"against {comparison.baseline.name}", []
     broken = comparison.broken_cases
     for each in broken[:_CASES_NAMED]:
-        message = f"{each.key} broke {against}: {each.record}"
+        message = f"{_named(each.key)} broke {against}: {each.record}"
         if each.kind != "score":
             message = (
-                f"{each.key} changed its tools {against}: {each.record}, and no metric checks "
-                f"this case. If that is meant, accept it with `{ACCEPT}`"
+                f"{_named(each.key)} changed its tools {against}: {each.record}, and no metric "
+                f"checks this case. If that is meant, accept it with `{ACCEPT}`"
             )
         failures.append(Failure(message=message))
     if rest := [each.key for each in broken[_CASES_NAMED:]]:
         failures.append(Failure(message=f"and {len(rest)} more: {join_truncated(rest)}"))
     return failures
+
+
+def _named(key: CaseKey) -> str:
+    return str(key) if key.test else f"the case {key}"
 
 
 def _regressions(comparison: Comparison) -> list[Failure]:
@@ -125,7 +129,7 @@ def _why_nothing(comparison: Comparison) -> str:
     if not comparison.current.average_scores:
         return "nothing was scored in this run"
     if comparison.not_comparable:
-        return f"{', '.join(comparison.not_comparable)} changed in version, options, judge or ignore_tools"
+        return f"{', '.join(comparison.not_comparable)} changed in version, options or judge"
     if comparison.metric_comparisons:
         return "only time, token and cost metrics are shared, and those are gated only when named"
     if comparison.shared_cases or not comparison.baseline.trials:

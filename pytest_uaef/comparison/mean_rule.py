@@ -16,7 +16,13 @@ from pytest_uaef.comparison.risk import (
     USAGE_ALPHA,
 )
 from pytest_uaef.comparison.score_table import ScoreTable
-from pytest_uaef.comparison.statistics import Evidence, Ints, interval, permutation_test
+from pytest_uaef.comparison.statistics import (
+    Evidence,
+    Ints,
+    format_p_value,
+    interval,
+    permutation_test,
+)
 from pytest_uaef.models import MetricComparison
 from pytest_uaef.models.numbers import TOLERANCE
 from pytest_uaef.settings import Settings
@@ -111,7 +117,7 @@ class MeanRule:
     ) -> None:
         table, p_value = self.table, row.p_value or 0
         if p_value <= self._alpha:
-            row.verdict, row.evidence = "regression", _shown(p_value)
+            row.verdict, row.evidence = "regression", format_p_value(p_value)
             return
         if self._second_look:
             longer, falls = self._second_look
@@ -120,7 +126,10 @@ class MeanRule:
                 longer.after[cases, column].mean(),
             )
             if p_value <= self._second_alpha and self._is_past_threshold(row, float(mean)):
-                row.verdict, row.evidence = "regression", f"{_shown(p_value)} after a second pass"
+                row.verdict, row.evidence = (
+                    "regression",
+                    f"{format_p_value(p_value)} after a second pass",
+                )
                 return
         broken = self._among(cases, self._cases.proved)
         if count := int((table.before[broken, column] > table.after[broken, column]).sum()):
@@ -178,7 +187,3 @@ class MeanRule:
 
 def _test(table: ScoreTable) -> Evidence:
     return permutation_test(table.gated_only(table.samples), table.test_of)
-
-
-def _shown(p_value: float) -> str:
-    return f"p={p_value:.3f}" if p_value >= 0.001 else "p<0.001"

@@ -12,7 +12,7 @@ class Noise(NamedTuple):
     unchanged cases must also act as they did there.
 
     `has_copies`: its equal trials may be one saved answer, read again.
-    `has_lucky_rise`: a case rose from a single baseline trial, as noise would make it.
+    `has_lucky_rise`: cases rose from single baseline trials, as noise would make them.
     `judged`: the metrics whose judge gave one trace two scores.
     """
 
@@ -48,6 +48,15 @@ def _noise(cases: list[SharedCase], recurring: list[bool]) -> Noise:
     return Noise(
         is_steady=not varies and (has_real_repeats or recurrence > 0.5),
         has_copies=not varies or cycles,
-        has_lucky_rise=any(c.has_risen and len(c.without_copies.before) == 1 for c in cases),
+        has_lucky_rise=not has_real_repeats and _rises_like_noise(cases),
         judged={name for case in cases for name in case.judge_noise},
     )
+
+
+def _rises_like_noise(cases: list[SharedCase]) -> bool:
+    """Noise lifts about as many cases as it drops, and keeps making the same mistakes."""
+    rose = sum(case.has_risen for case in cases)
+    fell = [case.after[0].behaviour_digest for case in cases if case.changes and not case.has_risen]
+    known = {trial.behaviour_digest for case in cases for trial in case.before}
+    is_rare_and_new = rose + len(fell) <= 3 and known.isdisjoint(fell)
+    return 0 < len(fell) <= 5 * rose and not is_rare_and_new

@@ -205,6 +205,10 @@ def _splits(before: int, after: int) -> NDArray[np.int8]:
     return weights
 
 
+def format_p_value(p_value: float) -> str:
+    return f"p={p_value:.3f}" if p_value >= 0.001 else "p<0.001"
+
+
 def interval(changes: Floats) -> tuple[float, float] | None:
     """Student's 95% interval for the mean of paired changes. One case gives none."""
     if len(changes) < 2:

@@ -7,7 +7,8 @@ import numpy as np
 
 from pytest_uaef._util.text import pluralize
 from pytest_uaef.comparison.pairing import Pairing
-from pytest_uaef.comparison.statistics import Samples, permutation_test
+from pytest_uaef.comparison.risk import USAGE_ALPHA
+from pytest_uaef.comparison.statistics import Samples, format_p_value, permutation_test
 from pytest_uaef.models import Comparison, Failure, Trial
 from pytest_uaef.models.numbers import TOLERANCE, mean
 from pytest_uaef.models.trial import Quantity
@@ -20,8 +21,6 @@ from pytest_uaef.models.usage import (
 )
 from pytest_uaef.settings import Settings
 
-# This rule's share of the 5% of builds that an unchanged agent may fail.
-ALPHA = 0.005
 # One retry doubles what a run takes, so it takes more than that to stand out by size alone.
 _FAR = 3
 # In standard errors. Chance gets there in about 2% of baselines.
@@ -131,8 +130,8 @@ def _add_p_values(rows: list[UsageComparison], pairs: list[Pair]) -> None:
 
 def _why(row: UsageComparison, pairs: list[Pair]) -> str | None:
     """Why a rise past the limit is taken to be real, if it is."""
-    if row.p_value is not None and row.p_value <= ALPHA:
-        return f"p={row.p_value:.3f}" if row.p_value >= 0.001 else "p<0.001"
+    if row.p_value is not None and row.p_value <= USAGE_ALPHA:
+        return format_p_value(row.p_value)
     cases = _values(_independent(pairs, [row]), row.quantity)
     tripled = (min(a) > 0 and min(a) >= (_FAR - TOLERANCE) * max(b) for b, a in cases)
     if not (cases and all(tripled)):

@@ -81,8 +81,8 @@ def _what_would_settle(comparison: Comparison, doubtful: list[CaseChange]) -> st
 def agent_runs(run: Run) -> Iterator[Line]:
     """Say how often the agent ran. A trace that was given, or replayed, cost no run."""
     live = [] if run.replay_of else [t for t in run.trials if _ran_agent(t)]
-    if not any(trial.source for trial in run.trials):
-        return  # Format 1 does not tell.
+    if not (live or any(trial.source and trial.nodeid for trial in run.trials)):
+        return  # Format 1 does not tell, and a batch of traces has no agent.
     ran = Counter(trial.extra for trial in live)
     extras = [f"{ran[extra]} {words}" for extra, words in _EXTRAS.items() if ran[extra]]
     yield Line(f"agent runs: {ran.total()}{f' ({join_truncated(extras, 4)})' if extras else ''}")

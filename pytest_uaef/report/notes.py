@@ -126,9 +126,7 @@ def not_compared(comparison: Comparison, full: bool) -> Iterator[Line]:
         yield Line(f"lost coverage: {join_truncated(lost, most)}", "yellow")
     if comparison.not_comparable:
         names = join_truncated(comparison.not_comparable, most)
-        yield Line(
-            f"not comparable (version, options, judge or ignore_tools changed): {names}", "yellow"
-        )
+        yield Line(f"not comparable (version, options or judge changed): {names}", "yellow")
     if comparison.baseline.status != "complete":
         baseline = comparison.baseline
         yield Line(f"{baseline.name} is {baseline.status}: {baseline.status_reason}", "yellow")
