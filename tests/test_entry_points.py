@@ -112,7 +112,7 @@ def through_pytest(project, files, scenario, name, baseline, *flags):
             with open("answers.json") as file:
                 uaef.evaluate(json.load(file)[uaef_case.id][uaef.repeat])
     """)
-    flags += (f"--uaef-baseline={baseline}",) if baseline else ()
+    flags += (f"--uaef-baseline={baseline}", "--uaef-confirm=0") if baseline else ()
     return project.run(f"--uaef-run={name}", *flags).ret == 0
 
 

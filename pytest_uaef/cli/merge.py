@@ -53,6 +53,8 @@ def run(arguments: Namespace) -> int:
     session = EvalSession(settings)
     session.baseline = _baseline(session.store, parts)
     require_baseline(vars(arguments), session.baseline, settings)
+    if session.baseline and any(part.baseline_id != session.baseline.id for _, part in parts):
+        joined.confirm_cap = 0  # Their extra trials were chosen for another baseline.
     failures = list(_failed_tests(parts, session.redactor))
     return print_outcome(session.check().finish_merged(joined, failures), arguments)
 

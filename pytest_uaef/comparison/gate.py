@@ -29,6 +29,7 @@ def _broken_cases(comparison: Comparison) -> list[Failure]:
     broken = comparison.broken_cases
     for each in broken[:_CASES_NAMED]:
         message = f"{_named(each.key)} broke {against}: {each.record}"
+        message += "; the agent is repeatable" * each.repeatable
         if each.kind != "score":
             message = (
                 f"{_named(each.key)} changed its tools {against}: {each.record}, and no metric "
@@ -45,9 +46,7 @@ def _named(key: CaseKey) -> str:
 
 
 def _regressions(comparison: Comparison) -> list[Failure]:
-    rows = [
-        row for row in comparison.distinct_rows if row.is_regression and not row.by_broken_cases
-    ]
+    rows = [row for row in comparison.distinct_rows if row.is_regression]
     return [
         Failure(
             message=f"{row.metric_name} fell {-row.percent_change:.1f}% "
@@ -87,7 +86,8 @@ def _failed_extra_trials(comparison: Comparison) -> list[Failure]:
         return []
     first, count = (unreplaced or errors)[0], pluralize(len(errors), "extra trial")
     problem = f"{count} ended in an error, first {first.key}: {first.error}"
-    return [Failure(message=f"the gate could not settle its doubt: {problem}")]
+    hint = "If a test cannot run twice, pass --uaef-confirm=0"
+    return [Failure(message=f"the gate could not settle its doubt: {problem}. {hint}")]
 
 
 def _why_baseline_is_unfit(comparison: Comparison) -> str | None:

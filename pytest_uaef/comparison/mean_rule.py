@@ -39,18 +39,13 @@ def classify(row: MetricComparison, settings: Settings) -> None:
 
 
 class MeanRule:
-    """Compares each metric, for the whole run and for each test.
-
-    The run gets a second look only from the baseline that its extra trials were chosen for.
-    """
+    """Compares each metric, for the whole run and for each test."""
 
     def __init__(self, cases: CaseRule, settings: Settings) -> None:
         self._cases, self._settings = cases, settings
         self.table = ScoreTable(cases.real_cases, settings)
         self._falls = _test(self.table)
-        baseline, current = cases.real_cases[0].runs
-        fits = 0 < len(cases.rerunnable) <= current.confirm_cap
-        self._looks_twice = fits and current.baseline_id == baseline.id
+        self._looks_twice = 0 < len(cases.rerunnable) <= cases.real_cases[0].runs[1].confirm_cap
         alpha = MEAN_ALPHA - (USAGE_ALPHA if settings.max_increase else 0)
         self._alpha = FIRST_LOOK_ALPHA if self._looks_twice else alpha
         self._second_alpha = alpha - self._alpha

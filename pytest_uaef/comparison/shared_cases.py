@@ -45,7 +45,10 @@ class SharedCase:
 
     @property
     def can_rerun(self) -> bool:
-        return self.runs[1].confirm_cap > 0 and self.after[0].source in ("agent", "test")
+        """Whether the run's session could take extra trials of it, for this baseline."""
+        baseline, current = self.runs
+        could_ask = current.confirm_cap > 0 and current.baseline_id == baseline.id
+        return could_ask and self.after[0].source in ("agent", "test")
 
     @cached_property
     def scored(self) -> set[str]:

@@ -48,8 +48,10 @@ class ExtraTrials:
         return next(self._rounds, [])
 
     def _replay(self, replayed: Run) -> Iterator[list[TrialRequest]]:
-        run = self._session.run
-        cases, run.confirm_cap = by_case(run.trials), replayed.confirm_cap
+        run, baseline = self._session.run, self._session.baseline
+        if baseline and baseline.id == replayed.baseline_id:
+            run.confirm_cap = replayed.confirm_cap
+        cases = by_case(run.trials)
         yield [
             TrialRequest(trial.key, trial.repeat, trial.extra)
             for trial in replayed.trials

@@ -22,7 +22,7 @@ def test_runs(three, monkeypatch):
     assert [(row[0], *row[5:]) for row in rows] == [
         ("run-3", "3", "0.667", "failed"),
         ("run-2", "3", "1.000", "passed"),
-        ("run-1", "3", "1.000", "baseline,", "passed"),
+        ("run-1", "15", "1.000", "baseline,", "passed"),
     ]
     assert "no runs yet" in three.uaef("--store", "absent", "runs")[1]
 
@@ -46,7 +46,7 @@ def test_compare_several_runs_with_one_baseline(three):
         ["quality", "+0.0%", "-33.3%"],
         ["gate", "passed", "FAILED"],
     ]
-    assert three.uaef("compare", "run-1", "--threshold", "40")[0] == 0
+    assert three.uaef("compare", "run-1", "--gate=threshold", "--threshold", "40")[0] == 0
     assert three.uaef("compare", "run-1", "run-9")[0] == 2
 
 

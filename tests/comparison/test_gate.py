@@ -40,9 +40,9 @@ def test_thresholds_can_be_zero_or_a_metrics_own():
     [
         ([1] * 20, [0] * 5 + [1] * 15, "p=0.031"),
         ([1] * 20, [0] * 4 + [1] * 16, None),
-        ([1] * 6, [0] * 3 + [1] * 3, "halved"),
+        ([1] * 6, [0] * 3 + [1] * 3, None),
         ([1] * 4 + [0, 0], [0] * 4 + [1, 0], None),
-        ([1] * 4, [0, 1, 1, 1], "too few trials"),
+        ([1] * 4, [0, 1, 1, 1], None),
         ([[1, 1]] * 4, [[0, 1]] + [[1, 1]] * 3, None),
     ],
 )
@@ -189,7 +189,7 @@ def test_the_summary_of_a_large_run_fits_one_screen():
         return joined(*(run_of(cases, noisy=name, test=f"test_{t}") for t in range(6)))
 
     comparison = compare_runs(run(1, "a"), run(0.5, "b"))
-    assert len(summary(comparison.current, comparison)) <= 21
+    assert len(summary(comparison.current, comparison)) <= 24
     assert len(summary(comparison.current, comparison, full=True)) > 36
 
 

@@ -6,14 +6,15 @@ from pytest_uaef import AgentTrace, batch_evaluate, compare_runs
 from tests.builders import joined, run_of
 
 
-def test_a_drop_is_repeatable_only_if_every_case_that_fell_is():
+def test_a_fall_is_repeatable_only_in_a_test_that_is():
     def both(name, first):
         steady = run_of([first] + [1] * 9, test="steady")
         return joined(steady, run_of([first] + [1] * 9, noisy=name, test="model"))
 
     comparison = compare_runs(both("a", 1), both("b", 0))
-    assert [row.verdict for row in comparison.metric_comparisons] == ["inconclusive"]
-    assert [row.test for row in comparison.regressions] == ["steady"]
+    assert [each.key.test for each in comparison.broken_cases] == ["steady"]
+    assert [each.key.test for each in comparison.doubtful_cases] == ["model"]
+    assert [row.test for row in comparison.regressions] == [None, "steady"]
 
 
 @pytest.mark.parametrize(
@@ -43,34 +44,11 @@ def test_a_test_with_other_cases_is_no_rename():
     assert compare_runs(before, after).renamed_tests == {}
 
 
-@pytest.mark.parametrize(
-    ("after", "fails"),
-    [
-        ([0, 0, 0, 1, 1, 0.5, 0.5], True),
-        ([0, 0, 0.1, 1, 1, 0.5, 0.5], False),
-        ([0, 0, 0, 0.9, 1, 0.6, 0.5], False),
-    ],
-)
-def test_halving_counts_only_with_no_case_better(after, fails):
-    before = [1, 1, 1, 1, 1, 0.5, 0.5]
-    comparison = compare_runs(run_of(before, noisy="a"), run_of(after, noisy="b"))
-    assert comparison.passed is not fails
-
-
-def test_halving_needs_three_cases_that_fell():
-    before, after = run_of([1, 1, 0, 0, 0, 0], noisy="a"), run_of([0] * 6, noisy="b")
-    assert compare_runs(before, after).passed
-
-
-def test_a_p_value_of_exactly_alpha_is_evidence():
-    before, after = run_of([[1, 0.9, 0.8]], noisy="a"), run_of([[0.7, 0.6, 0.5]], noisy="b")
+@pytest.mark.parametrize(("trials", "evidence"), [(24, "p=0.040"), (23, None)])
+def test_a_p_value_of_exactly_alpha_is_evidence(trials, evidence):
+    before, after = run_of([[1] * trials], noisy="a"), run_of([0], noisy="b")
     (row,) = compare_runs(before, after).metric_comparisons
-    assert row.evidence == "p=0.050"
-
-
-def test_twenty_arrangements_are_enough_to_allow_for_noise():
-    before, after = run_of([[1, 0.9, 0.6]], noisy="a"), run_of([[0.7, 0.8, 0.5]], noisy="b")
-    assert compare_runs(before, after).passed
+    assert row.evidence == evidence
 
 
 def test_a_rise_of_exactly_the_threshold_is_no_improvement():

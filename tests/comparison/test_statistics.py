@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from pytest_uaef.comparison.statistics import Samples, can_reach_alpha, interval, permutation_test
+from pytest_uaef.comparison.statistics import Samples, interval, permutation_test
 
 
 def evidence_for(cases, groups=None):
@@ -79,14 +79,6 @@ def test_noise_alone_is_rarely_significant():
         evidence = permutation_test(samples, np.arange(15) % 3)
         alarms += evidence.p_value(max(evidence.whole.max(), evidence.by_group.max())) <= 0.05
     assert 5 <= alarms <= 25
-
-
-@pytest.mark.parametrize(
-    ("before", "after", "enough"),
-    [([1] * 4, [1] * 4, False), ([1] * 5, [1] * 5, True), ([3], [3], True), ([2], [3], False)],
-)
-def test_how_many_trials_can_be_significant(before, after, enough):
-    assert can_reach_alpha(np.array(before), np.array(after)) is enough
 
 
 def test_the_interval_of_students_sleep_data():

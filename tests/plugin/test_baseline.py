@@ -63,7 +63,12 @@ def test_noise_is_inconclusive_unless_the_plain_rule_is_chosen(project):
     result = project.run("--uaef-baseline=run-1")
     assert result.ret == 0
     result.stdout.fnmatch_lines(
-        ["*moderate, inconclusive", "*--uaef-repeat=* in both runs*", "2 cases of 10 fell*"]
+        [
+            "*moderate, inconclusive",
+            "*--uaef-repeat=* in both runs*",
+            "in doubt: *c0*c1*",
+            "*too few trials*",
+        ]
     )
     assert project.run("--uaef-baseline=run-1", "--uaef-gate=threshold").ret == 1
     assert (
@@ -157,7 +162,7 @@ def test_a_test_can_check_its_own_case_against_the_baseline(marked, extra):
     marked.scripted([0.5] + [1] * 9, after=after)
     source = (marked.path / "test_it.py").read_text()
     marked.write("test_it.py", source.replace("(uaef, uaef_case)", "(uaef, uaef_case, request)"))
-    result = marked.run("--uaef-baseline=run-1", *extra)
+    result = marked.run("--uaef-baseline=run-1", "--uaef-gate=off", *extra)
     result.assert_outcomes(passed=9, failed=1)
     assert "quality fell from 1.000 in run-1 to 0.500" in result.text
 

@@ -40,12 +40,12 @@ def test_it(uaef, uaef_trace): uaef.evaluate(uaef_trace)
     assert calls(project) == list("aabbccdd")
 
 
-@pytest.mark.parametrize(("ahead", "extra"), [(False, []), (True, ["-n1"])])
-def test_otherwise_the_agent_stays_in_its_tests_thread(project, ahead, extra):
+@pytest.mark.parametrize("extra", [[], ["-n1"]])
+def test_otherwise_the_agent_stays_in_its_tests_thread(project, extra):
     project.test(
         AGENT
-        + f"""
-@pytest.mark.uaef_dataset(cases("abc"), agent=lambda _: str(threading.get_ident()), ahead={ahead})
+        + """
+@pytest.mark.uaef_dataset(cases("abc"), agent=lambda _: str(threading.get_ident()))
 def test_it(uaef_trace): assert uaef_trace.final_answer == str(threading.get_ident())
 """
     )

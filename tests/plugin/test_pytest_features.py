@@ -99,7 +99,7 @@ def test_skipped_and_xfail_tests_stay_out_of_the_scores(project):
 
 
 @pytest.mark.parametrize("extra", [[], ["-n1"]])
-def test_only_the_last_attempt_of_a_rerun_counts(project, extra):
+def test_a_rerun_has_the_last_attempts_outcome_and_the_firsts_scores(project, extra):
     project.test("""
         answers = iter(["wrong", "wrong", "right"])
         @pytest.mark.uaef(exact_match=1)
@@ -110,11 +110,11 @@ def test_only_the_last_attempt_of_a_rerun_counts(project, extra):
     result = project.run("-p", "rerunfailures", "--reruns=2", *extra)
     assert result.parseoutcomes() == {"passed": 1, "failed": 1, "rerun": 4}
     run = project.stored()
-    assert [(t.outcome, t.scores["exact_match"]) for t in run.trials] == [
-        ("passed", 1),
+    assert [(t.outcome, t.scores["exact_match"]) for t in run.trials if t.counts] == [
+        ("passed", 0),
         ("failed", 0),
     ]
-    assert run.evaluation_count == 2
+    assert [t.scores["exact_match"] for t in run.trials if t.extra == "retry"] == [0, 1, 0, 0]
 
 
 @pytest.mark.skipif(pytest.version_tuple < (9,), reason="subtests came with pytest 9")

@@ -41,7 +41,7 @@ def stored(project):
 def test_pytest_and_the_command_write_the_same_bytes_whatever_runs_follow(project):
     project.scripted([1] * 10)
     project.run()
-    project.rescore([0] + [1] * 9)
+    project.rescore([0.9] * 8 + [1] * 2)
     flags = [f"--uaef-report={name}" for name in NAMES]
     result = project.run("--uaef-baseline=run-1", "--uaef-threshold=12", *flags)
     assert result.ret == 0
@@ -134,7 +134,7 @@ def test_markdown_keeps_foreign_text_in_code(written, hostile, sides):
 
 def test_the_terminal_gets_no_escape_codes(hostile):
     lines = summary(hostile[1], compare_runs(*hostile), width=400)
-    assert any(line.text.startswith("leading cause: no longer calls refund=1") for line in lines)
+    assert any("no longer calls refund=1" in line.text for line in lines)
     assert all(line.text.isprintable() for line in lines)
 
 

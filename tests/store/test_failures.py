@@ -138,7 +138,7 @@ def test_aws_going_away_leaves_the_run_local(aws, cloud, project, service):
     for _ in range(2):
         resend(project, result.text)
     assert (names_in(aws), aws.marked("default").name) == (["night build", "run-1"], "run-1")
-    assert scores_of(aws.load("night build")) == [1, 0.5]
+    assert scores_of(aws.load("night build")) == [1] * 5 + [0.5] * 5
 
 
 def test_a_merged_run_that_cannot_be_sent_is_kept(aws, cloud, project):
