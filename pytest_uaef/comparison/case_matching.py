@@ -5,77 +5,64 @@ texts are compared, with each placeholder standing for any value.
 """
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Hashable, Iterable, Sequence
+from collections.abc import Callable, Hashable, Iterable
 from itertools import islice
-from typing import NamedTuple
 
-from pytest_uaef._util.caching import cached_property
-from pytest_uaef.errors import StoreError
-from pytest_uaef.models import EvaluationResult, Run, Trial, to_plain
-from pytest_uaef.models.trial import MASKED
+from pytest_uaef.models import CaseKey, Comparison, Run, Trial, to_plain
+from pytest_uaef.models.trial import MASKED, by_case
 from pytest_uaef.privacy.wildcards import WILDCARD, as_pattern, could_be_equal
-from pytest_uaef.store.case_ids import id_pattern, without_number
-from pytest_uaef.store.digests import behaviour_of, truth_patterns
+from pytest_uaef.settings import Settings
+from pytest_uaef.store.case_identity import (
+    CaseIdentity,
+    CaseText,
+    any_order_will_do,
+    group_twins,
+    readable_results,
+)
+from pytest_uaef.store.case_ids import is_redacted, without_number
+from pytest_uaef.store.digests import behaviour_of
+from pytest_uaef.store.redaction import RunRedactor
 
 
-class CaseText(NamedTuple):
-    """A case as patterns. What is unknown is None. `question` is the user's first message."""
+def redacted_alike(baseline: Run, current: Run, settings: Settings) -> tuple[Run, Run]:
+    """Give both runs as they would be stored, with ids that can be matched.
 
-    inputs: str | None = None
-    truth: str | None = None
-    question: str | None = None
+    A running session knows the ids that format 1 gave its cases. A stored run does not, so beside
+    one a run of format 1 is converted, in memory.
+    """
+    baseline, current = map(RunRedactor(settings).run, (baseline, current))
 
+    def beside(run: Run, other: Run) -> Run:
+        hidden = (t for t in other.trials if not t.format_1_identity and is_redacted(t.case_id))
+        if run.format == 1 < other.format and any(hidden):
+            redactor = RunRedactor(settings.model_copy(update={"keep_pii": False}))
+            return redactor.run(run, upgrade=True)
+        return run
 
-class CaseIdentity:
-    """What one run knows of a case. `read` gives its text, and is called only if that is needed."""
-
-    def __init__(self, trials: Sequence[Trial], read: Callable[[], CaseText]) -> None:
-        self.id, self.position, self._read = trials[0].case_id, trials[0].position, read
-        self._trials = trials
-        self.digests = frozenset(trial.case_digest for trial in trials if trial.case_digest)
-        old = [trial.format_1_identity for trial in trials if trial.format_1_identity]
-        self.format_1_id = old[0][0] if old else None
-        self.format_1_digests = frozenset(digest for _, digest in old if digest)
-
-    @classmethod
-    def in_run(cls, run: Run, trials: Sequence[Trial]) -> "CaseIdentity":
-        scored = next((trial for trial in trials if trial.evaluations), None)
-        return cls(trials, lambda: _text_of(_results(run, scored) if scored else []))
-
-    @cached_property
-    def text(self) -> CaseText:
-        return self._read()
-
-    @cached_property
-    def pattern(self) -> str:
-        return id_pattern(self.id)
-
-    @property
-    def record(self) -> list[object]:
-        """What the agent did in each trial, and how it was scored."""
-        return [(trial.outcome, trial.scores, trial.behaviour_digest) for trial in self._trials]
-
-    @property
-    def is_masked(self) -> bool:
-        return any(digest.startswith(MASKED) for digest in self.digests)
+    return beside(baseline, current), beside(current, baseline)
 
 
-def _results(run: Run, trial: Trial) -> list[EvaluationResult]:
-    try:
-        return run.results_of(trial)
-    except StoreError:  # Such as encrypted ones, without the key.
-        return []
+def unpaired_twins(comparison: Comparison) -> int:
+    """Count the new cases that may be scored cases of the baseline, had format 1 kept the order."""
+    baseline, current = comparison.baseline, comparison.current
+    if not (comparison.missing_cases and comparison.new_cases):
+        return 0
+    before, after = by_case(baseline.trials), by_case(current.trials)
+    missing = defaultdict(list)
+    for test, case_id in comparison.missing_cases:
+        trials = before.get(CaseKey(comparison.renamed_tests.get(test, test), case_id), [])
+        if any(trial.scores for trial in trials):
+            missing[test].append(CaseIdentity.in_run(baseline, trials))
 
+    def is_in_doubt(key: CaseKey) -> bool:
+        new = CaseIdentity.in_run(current, after[key])
+        return any(
+            None in (old.position, new.position) and _could_be_same(old, new)
+            for old in missing[key.test]
+            if not (new.format_1_id and (old.format_1_id or baseline.format == 1))
+        )
 
-def _text_of(results: list[EvaluationResult]) -> CaseText:
-    if not results:
-        return CaseText()
-    inputs, messages = results[0].inputs, results[0].trace.messages
-    return CaseText(
-        None if inputs is None else as_pattern(to_plain(inputs)),
-        as_pattern(truth_patterns([to_plain(result.ground_truth) for result in results])),
-        next((as_pattern(each.content) for each in messages if each.role == "user"), None),
-    )
+    return sum(map(is_in_doubt, comparison.new_cases))
 
 
 def _agree(old: str | None, new: str | None) -> bool:
@@ -86,6 +73,8 @@ def texts_differ(old: CaseIdentity, new: CaseIdentity, baseline_format: int) -> 
     """Tell whether a case whose digest changed is known to have another input or ground truth."""
     if baseline_format == 1 and new.format_1_digests:
         return old.digests.isdisjoint(new.format_1_digests)
+    if old.format_1_digests and not new.is_masked:
+        return old.format_1_digests.isdisjoint(new.digests)
     if not (old.is_masked or new.is_masked):
         return True
     return not (_agree(old.text.inputs, new.text.inputs) and _agree(old.text.truth, new.text.truth))
@@ -99,7 +88,7 @@ def behaves_alike(baseline: Run, before: list[Trial], current: Run, after: list[
     # One run may have redacted what the other did not.
     if len(old) != 1 or len(new) != 1 or min(old).startswith(MASKED) == min(new).startswith(MASKED):
         return False
-    sides = _results(baseline, before[0]), _results(current, after[0])
+    sides = readable_results(baseline, before[0]), readable_results(current, after[0])
     texts = (as_pattern(to_plain([behaviour_of(each.trace) for each in side])) for side in sides)
     return all(sides) and could_be_equal(*texts)
 
@@ -115,6 +104,7 @@ def match_cases(
     matcher = _Matcher(old, new)
     matcher.by_key(lambda case: None if WILDCARD in case.pattern else case.id)
     matcher.by_key(lambda case: case.id, lambda case: case.format_1_id)
+    matcher.by_key(lambda case: case.format_1_id, lambda case: case.format_1_id or case.id)
     matcher.by_key(lambda case: (case.id, case.digests))
     matcher.by_key(lambda case: case.position, check=_could_be_same)
     if all_ran:
@@ -137,20 +127,6 @@ def _could_be_same(old: CaseIdentity, new: CaseIdentity) -> bool:
     if first.inputs is None or second.inputs is None:
         return _agree(first.question, second.question) and _agree(first.truth, second.truth)
     return _agree(first.inputs, second.inputs) and _agree(first.truth, second.truth)
-
-
-def _twins(cases: Iterable[CaseIdentity]) -> dict[CaseIdentity, list[CaseIdentity]]:
-    """Group the cases that read the same, each group under its first."""
-    groups = defaultdict(list)
-    for case in cases:
-        groups[case.pattern, case.text].append(case)
-    return {group[0]: group for group in groups.values()}
-
-
-def _any_order_will_do(twins: list[CaseIdentity]) -> bool:
-    """Format 1 did not store the order of twins, which is no loss if they all did the same."""
-    first, *others = twins
-    return all(each.position is None and each.record == first.record for each in others)
 
 
 _Key = Callable[[CaseIdentity], Hashable | None]
@@ -183,7 +159,9 @@ class _Matcher:
         eligible = [case for case in self._old if all_ran or case.position is None]
         if not (eligible and self._new):
             return
-        old_twins, new_twins = (_twins(filter(takes_part, side)) for side in (eligible, self._new))
+        old_twins, new_twins = (
+            group_twins(filter(takes_part, side)) for side in (eligible, self._new)
+        )
         hidden = [case for case in new_twins if WILDCARD in case.pattern]
         candidates = {
             old: list(islice((new for new in among if _could_be_same(old, new)), len(olds) + 1))
@@ -194,7 +172,7 @@ class _Matcher:
         for old, found in candidates.items():
             olds, news = old_twins[old], [each for new in found for each in new_twins[new]]
             is_clear = len(news) <= len(olds) and all(wanted[new] == 1 for new in found)
-            if is_clear and _any_order_will_do(olds):
+            if is_clear and any_order_will_do(olds):
                 for pair in zip(olds, news, strict=False):
                     self._pair(*pair)
 

@@ -25,12 +25,14 @@ from pytest_uaef.privacy.ids import FORMAT_1_HASH
 from pytest_uaef.settings import Settings
 from pytest_uaef.store.appendable import is_appendable, snapshot
 from pytest_uaef.store.baseline import TRANSCRIPTS, BaselineFolder
+from pytest_uaef.store.case_identity import unordered_twins
 from pytest_uaef.store.documents import Documents
 from pytest_uaef.store.export import read_export
 from pytest_uaef.store.folder import HEADER, RunFolder
 from pytest_uaef.store.format import M
 from pytest_uaef.store.listing import Listing
 from pytest_uaef.store.names import REFERENCES, is_chosen, run_name, with_stored_names
+from pytest_uaef.store.serialize import SerializedRun
 
 KEPT_HERE = "The run is kept on this machine."
 
@@ -96,6 +98,18 @@ class Store(ABC):
             run = snapshot(run)
             self.put(run, run.name)
         self._mark(run)
+
+    def _check_twins(self, run: Run) -> None:
+        """Refuse a baseline that, in format 2, has cases that no later run could pair with."""
+        if all(trial.position is not None for trial in run.trials):
+            return
+        if count := unordered_twins(SerializedRun(run, self.settings).run):
+            raise StoreError(
+                f"{run.name} cannot be marked: {count} of its cases differ only in a redacted "
+                "value but did not do the same, and 0.1.0 did not store their order. Mark a fresh "
+                "run: `pytest --uaef-set-baseline`. Or replay the run as 0.1.0 stored it: "
+                "`pytest --uaef-replay=RUN --uaef-run=replayed`, then `uaef baseline replayed`."
+            )
 
     def baselines(self, runs: Iterable[RunHeader]) -> tuple[set[str], list[StoreError]]:
         """The ids of the baselines of these runs' experiments, and the marks that are damaged."""

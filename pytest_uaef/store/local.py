@@ -200,6 +200,7 @@ class LocalStore(Store):
         return self._header(path) if path else None
 
     def _mark(self, run: Run) -> None:
+        self._check_twins(run)
         path = self._baselines / _file_name(run.experiment)
         with locked(self._runs / ".lock"), file_errors(f"{self._baselines}: the baseline"):
             if (path / TRANSCRIPTS).exists():

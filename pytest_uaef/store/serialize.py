@@ -36,9 +36,9 @@ class SerializedRun:
         self._cipher.check()
         keep_pii = settings.keep_pii and not isinstance(run, RedactedRun)
         self._redactor = RunRedactor(settings.model_copy(update={"keep_pii": keep_pii}))
-        self._source, self._run = run, self._redactor.run(run, upgrade=True)
-        self.rules, self.trials = self._run.rules, self._run.trials
-        self.header = RunHeader(**{n: getattr(self._run, n) for n in RunHeader.model_fields})
+        self._source, self.run = run, self._redactor.run(run, upgrade=True)
+        self.rules, self.trials = self.run.rules, self.run.trials
+        self.header = RunHeader(**{n: getattr(self.run, n) for n in RunHeader.model_fields})
         self.header.format = FORMAT
         if keep_pii or (not isinstance(run, RedactedRun) and self._stays_sealed(0)):
             self.header.settings = self.header.settings | {"keep_pii": True}
@@ -52,7 +52,7 @@ class SerializedRun:
         return (writer.line(self._encoded(at), trial) for at, trial in enumerate(owners))
 
     def _encoded(self, index: int) -> EncodedResult:
-        results = self._source.results if self._stays_sealed(index) else self._run.results
+        results = self._source.results if self._stays_sealed(index) else self.run.results
         if not isinstance(results, StoredResults):
             return encode_result(self._redactor.result(results[index]).data)
         line = results.line(index)[0]
@@ -62,6 +62,6 @@ class SerializedRun:
     def _stays_sealed(self, index: int) -> bool:
         """What is encrypted is never written as plain text, not even to redact it."""
         results = self._source.results
-        if self._cipher.on or self._run is self._source or not results:
+        if self._cipher.on or self.run is self._source or not results:
             return False
         return isinstance(results, StoredResults) and SEALED in results.line(index)[0].fields

@@ -183,6 +183,9 @@ class AwsStore(Store):
         return next(map(self._header, self._marks(experiment)), None)
 
     def _mark(self, run: Run) -> None:
+        row = self._table.get(run.id) if run.format == 1 else None
+        if not (row and self._header(row).format == 1):  # One that is here is never converted.
+            self._check_twins(run)
         self.put(run, self.name_for_copy(run))
         earlier = self._marks(run.experiment)
         mark = int(earlier[0][MARK]) + 1 if earlier else 1
