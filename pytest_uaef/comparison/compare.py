@@ -5,6 +5,7 @@ from math import ceil
 
 import numpy as np
 
+from pytest_uaef.comparison.case_matching import redacted_alike
 from pytest_uaef.comparison.gate import failures_of
 from pytest_uaef.comparison.pairing import Pairing, pair_cases
 from pytest_uaef.comparison.score_table import ScoreTable
@@ -19,12 +20,11 @@ from pytest_uaef.models import Comparison, MetricComparison, Run
 from pytest_uaef.models.comparison import Coverage, FallenCase
 from pytest_uaef.models.numbers import TOLERANCE
 from pytest_uaef.settings import Settings
-from pytest_uaef.store.redaction import RunRedactor
 
 
 def compare(baseline: Run, current: Run, settings: Settings) -> Comparison:
     """Compare two runs as they would be stored. The comparison holds them in that form."""
-    baseline, current = map(RunRedactor(settings).run, (baseline, current))
+    baseline, current = redacted_alike(baseline, current, settings)
     comparison = Comparison(
         baseline=baseline, current=current, gate=settings.gate, threshold=settings.threshold
     )

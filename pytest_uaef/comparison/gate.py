@@ -1,6 +1,7 @@
 """Why a comparison makes the build red."""
 
 from pytest_uaef._util.text import pluralize
+from pytest_uaef.comparison.case_matching import unpaired_twins
 from pytest_uaef.models import Comparison, Failure
 from pytest_uaef.models.comparison import Coverage
 from pytest_uaef.models.trial import by_case, function_name
@@ -36,6 +37,12 @@ def _doubts(comparison: Comparison, settings: Settings) -> list[Failure]:
         return [*failures, Failure(message=message)]
     if why := _why_baseline_is_unfit(comparison):
         message = f"{baseline.name} cannot vouch for this run: {why}. Compare with a complete run"
+        failures.append(Failure(message=message))
+    if twins := unpaired_twins(comparison):
+        message = (
+            f"{pluralize(twins, 'case')} cannot be paired with {baseline.name}: 0.1.0 did not "
+            "store the order of cases that differ only in a redacted value. Mark a new baseline"
+        )
         failures.append(Failure(message=message))
     infos = baseline.metrics | current.metrics
     for lost in comparison.lost_coverage:

@@ -4,9 +4,10 @@ from collections import defaultdict
 from collections.abc import Callable, Hashable
 from typing import NamedTuple
 
-from pytest_uaef.comparison.case_matching import CaseIdentity, match_cases, texts_differ
+from pytest_uaef.comparison.case_matching import match_cases, texts_differ
 from pytest_uaef.models import CaseKey, Run, Trial
 from pytest_uaef.models.trial import by_case, by_test
+from pytest_uaef.store.case_identity import CaseIdentity
 from pytest_uaef.store.case_ids import id_shape, is_redacted
 
 Cases = dict[CaseKey, list[Trial]]
