@@ -85,15 +85,20 @@ class Metric:
     def is_built_in(self) -> bool:
         return (self.origin or "").startswith("pytest_uaef.")
 
+    @property
+    def has_users_code(self) -> bool:
+        return self.origin is not None and not self.is_built_in
+
     @cached_property
-    def source_digest(self) -> str | None:
-        """A digest of the function's code, if the user wrote it and it can be found."""
-        if self.origin is None or self.is_built_in:
-            return None
+    def _source(self) -> str | None:
         try:
-            return digest(inspect.getsource(self.function), length=10)
+            return inspect.getsource(self.function) if self.has_users_code else None
         except (OSError, TypeError):
             return None
+
+    def source_digest(self, settings: Settings) -> str | None:
+        """A digest of the function's redacted code, if the user wrote it and it can be found."""
+        return self._source and digest(_redacted(self._source, settings), length=10)
 
     @property
     def is_available(self) -> bool:
@@ -170,12 +175,9 @@ class Metric:
         for local in (options, used):
             local.pop("root", None)
         if self.depends_on:
-            used["depends_on"] = self.depends_on()
-        if options:
-            # It is stored, so it must not let a reader test a guess at a secret in an option.
-            plain = to_plain(options)
-            redacted = Redactor(settings.pii_patterns).redact(plain)
-            options = options if redacted == plain else redacted
+            value = self.depends_on()
+            used["depends_on"] = value if self.is_built_in else _redacted(value, settings)
+        options = options and _redacted(options, settings)
         return digest([str(self.version), options, used], length=10)
 
     def _used(self, settings: Settings) -> dict[str, Any]:
@@ -293,6 +295,13 @@ class MetricWithOptions(Metric):
 
     def __call__(self, **options: Any) -> Self:
         return self.with_options(**options)
+
+
+def _redacted(value: Any, settings: Settings) -> Any:
+    """Its digest is stored, so it must not let a reader test a guess at a secret in the value."""
+    plain = to_plain(value)
+    redacted = Redactor(settings.pii_patterns).redact(plain)
+    return value if redacted == plain else redacted
 
 
 def _annotation(function: Callable[..., Any], name: str) -> Any:

@@ -65,7 +65,7 @@ class Scorer:
                     fingerprint=metric.fingerprint(self.settings, judge),
                     budget=metric.budget,
                     named=self.named,
-                    source_digest=metric.source_digest,
+                    source_digest=metric.source_digest(self.settings),
                 )
                 for metric in self.metrics
             }
