@@ -2,7 +2,7 @@
 
 from typing import Any, NamedTuple
 
-from pytest_uaef.comparison.case_matching import CaseIdentity, CaseText, match_cases
+from pytest_uaef.comparison.case_matching import match_cases
 from pytest_uaef.errors import StoreError
 from pytest_uaef.judge import Judge
 from pytest_uaef.models import (
@@ -20,6 +20,7 @@ from pytest_uaef.privacy.ids import format_1_id
 from pytest_uaef.privacy.wildcards import as_pattern
 from pytest_uaef.scoring.scorer import Scorer
 from pytest_uaef.settings import Settings
+from pytest_uaef.store.case_identity import CaseIdentity, CaseText
 from pytest_uaef.store.case_ids import CaseIds, CaseRef, is_redacted
 from pytest_uaef.store.digests import has_placeholder
 from pytest_uaef.store.redaction import RunRedactor
@@ -52,12 +53,16 @@ class Replayed(NamedTuple):
         if not has_placeholder(to_plain([stored.trace, stored.ground_truth])):
             return {}
         before, now = self.config.metrics, scorer.infos(judge)
+        # Without a digest of its code, a user's metric is not known to be unchanged.
+        unknown = {
+            m.name for m in scorer.metrics if m.has_users_code and not now[m.name].source_digest
+        }
         return {
             name: score
             for name, score in stored.scores.items()
             if score.status != "error" and name in before and name in now
             if before[name].fingerprint == now[name].fingerprint
-            if before[name].source_digest in (None, now[name].source_digest)
+            if before[name].source_digest == now[name].source_digest and name not in unknown
         }
 
 

@@ -62,3 +62,20 @@ def test_a_replay_that_was_split_by_hand_is_still_a_replay_once_merged(recorded)
         recorded.run("--uaef-replay=run-1", f"test_it.py::test_it[{case}]", f"--uaef-run={case}")
     recorded.uaef("merge", "a", "b", "--run=joined")
     assert (recorded.stored("joined").status, recorded.stored().name) == ("replayed", "run-1")
+
+
+@pytest.mark.parametrize(
+    ("declared", "edit", "score"),
+    [("{}", "1.0", 1), ("{}", "0.5", 0), ("exec('''{}''')", "0.5", 0)],
+    ids=["unchanged", "edited", "source unknown"],
+)
+def test_a_users_metric_keeps_its_score_only_if_known_to_be_unchanged(
+    project, declared, edit, score
+):
+    own = declared.format("@metric\ndef own(trace): return 1.0 * ('@' in trace.final_answer)")
+    source = own + SOURCE.replace('"pii_leak"', '"own"')
+    project.test(source)
+    project.run()
+    project.test(source.replace("1.0", edit))
+    project.run("--uaef-replay=run-1")
+    assert project.stored("run-2").trials[0].scores["own"] == score

@@ -11,11 +11,13 @@ from hypothesis import strategies as st
 from pytest_uaef import (
     Case,
     OnlineEvaluator,
+    ScriptedJudge,
     batch_evaluate,
     compare_runs,
     evaluate,
     load_run,
     metric,
+    rubric,
 )
 from pytest_uaef.privacy.wildcards import as_pattern, could_be_equal
 
@@ -208,6 +210,39 @@ def test_a_secret_in_a_metrics_option_stays_out_of_its_fingerprint():
         batch_evaluate(["a"], metrics=[says(password=word)]) for word in ("hunter2x", "swordf1sh")
     ]
     assert runs[0].rules == runs[1].rules
+
+
+@pytest.mark.parametrize(
+    "make",
+    [
+        lambda text: rubric(text),
+        lambda text: rubric("It is polite.", levels=["a", "b", "c", "d", text]),
+        lambda text: metric(name="own", depends_on=lambda: {"list": [text]})(lambda trace: 1),
+    ],
+)
+def test_what_a_metric_depends_on_is_redacted_before_it_is_fingerprinted(make):
+    texts = ("It mails ann@example.com", "It mails bo@example.org", "It calls ann@example.com")
+    first, twin, edited = (
+        batch_evaluate(["a"], metrics=[make(text)], judge=ScriptedJudge()).rules for text in texts
+    )
+    assert first == twin != edited
+
+
+def test_a_metrics_source_is_redacted_before_it_is_digested(project):
+    project.write("uaef_config.yaml", {"pii_patterns": {"staff": r"E-\d+"}})
+    source = """
+        @metric
+        def own(trace): return trace.final_answer {}
+
+        @pytest.mark.uaef("own")
+        def test_it(uaef): uaef.evaluate("a")
+    """
+    digests = []
+    for check in ('!= "a@x.com E-12"', '!= "bo@y.org E-345"', '> "a@x.com E-12"'):
+        project.test(source.format(check))
+        project.run()
+        digests.append(project.stored().metrics["own"].source_digest)
+    assert digests[0] == digests[1] != digests[2]
 
 
 words = st.lists(st.text("abc1", min_size=1, max_size=3), min_size=1, max_size=6)
