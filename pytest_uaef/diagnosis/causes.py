@@ -20,6 +20,7 @@ Kind = Literal[
     "misplaced",
     "tag",
     "score",
+    "unscored",
     "assert",
 ]
 
@@ -35,6 +36,7 @@ WORDS: dict[Kind, tuple[str, str]] = {
     "misplaced": ("calls {} out of order", "now calls {} out of order"),
     "tag": ("fails on cases tagged {}", "is worse on cases tagged {}"),
     "score": ("scores low on {}", "scores lower on {}"),
+    "unscored": ("has no score for {}", "now has no score for {}"),
     "assert": ("fails an assertion in {}", "now fails an assertion in {}"),
 }
 

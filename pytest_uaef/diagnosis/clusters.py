@@ -15,7 +15,7 @@ from pytest_uaef.models import CaseKey, MetricInfo
 
 _KINDS = list(WORDS)
 # A case goes to the most specific cause that it has. Calls are 1.
-_VAGUENESS = {"error": 0, "tag": 2, "score": 3, "assert": 4}
+_VAGUENESS = {"error": 0, "tag": 2, "score": 3, "unscored": 3, "assert": 4}
 
 
 class Cluster(NamedTuple):

@@ -15,6 +15,7 @@ from pytest_uaef.errors import StoreError
 from pytest_uaef.models import CaseKey, Comparison, Run, Trial
 from pytest_uaef.models.numbers import TOLERANCE
 from pytest_uaef.models.trial import by_case, case_means, function_name
+from pytest_uaef.scoring.verdict import required_scores
 
 # The trials that are read from each run: of the cases in trouble, of the others, and of one case.
 TROUBLED_TRIALS, OTHER_TRIALS, REPEATS = 200, 100, 4
@@ -173,7 +174,12 @@ class Diagnoses:
                 return Seen(key, {Cause("error", gists[trial.error])}, set())
             names = self._held_against(trial)
             causes = {Cause("score", name) for name in names} | _tags([trial])
-            if key in bad and not names:
+            # Only in a test's dataset can other cases make up for a floor that has no score.
+            alone = trial.outcome == "failed" and not (key.test and key.case_id)
+            required = required_scores(self._run.rules[trial.rules].floors) if alone else []
+            if unscored := [n for n in required if trial.score(n) is None and n not in names]:
+                causes.add(Cause("unscored", unscored[-1]))
+            elif key in bad and not names:
                 causes.add(Cause("assert", function_name(key.test) or "the batch"))
             if key not in bad or self._concerns_calls(names):
                 causes.update(*map(faults, self._read(self._run, [trial])))

@@ -22,6 +22,7 @@ _FOR_KIND: dict[Kind, str] = {
     "ignore it.",
     "misplaced": "Say in the prompt what must come before {0}, or let the tool refuse until then.",
     "tag": "Find what the cases tagged {0} ask that the others do not, and cover it in the prompt.",
+    "unscored": "Supply what {0} needs, or put floors only on what applies to every case.",
     "assert": "Read pytest's own output for {0}: no floor was missed.",
 }
 _FOR_CATEGORY = {
