@@ -23,7 +23,7 @@ class AlertRule(NamedTuple):
 
 
 class Window(Model):
-    """By the end of each step: how many evaluations held, missed, and did not apply."""
+    """By the end of each step: how many evaluations held, missed, and had no score."""
 
     floor: float
     steps: dict[int, list[int]] = Field(default_factory=dict)
@@ -63,7 +63,8 @@ class Alerts:
         rule = self._rule
         for name, window in self._windows.items():
             window.steps = {end: n for end, n in window.steps.items() if end > now - rule.window}
-            held, missed, skipped = (sum(n[i] for n in window.steps.values()) for i in range(3))
+            held, below, unscored = (sum(n[i] for n in window.steps.values()) for i in range(3))
+            missed = below + unscored
             total, span = held + missed, f"in the last {spelt(rule.window)}"
             if total:
                 percent = 100 * missed / total
@@ -71,12 +72,10 @@ class Alerts:
                 limit = f"the limit is {rule.percent:g}%"
                 limit += f", from {rule.least} on" if total < rule.least else ""
                 text = f"{missed} of {total} ({percent:.1f}%) missed the floor of "
-                text += f"{window.floor:g} {span}; {limit}"
+                note = f" ({unscored} had no score)" if unscored else ""
+                text += f"{window.floor:g} {span}{note}; {limit}"
             else:
-                # A floor that nothing is ever held to must not look healthy.
-                firing = skipped >= rule.least
-                text = f"it was skipped in all {skipped}" if skipped else "no conversation"
-                text += f" {span}"
+                firing, text = False, f"no conversation {span}"
             changed, window.firing = firing != window.firing, firing
             yield AlertState(name, firing, changed, f"{name}: {text}")
 
