@@ -32,6 +32,7 @@ from pytest_uaef.session.samples import (
     match_traces_to_cases,
     read_traces,
 )
+from pytest_uaef.session.setup import OF_AN_AGENT, OF_THE_GATE, refuse_settings, refuse_variables
 from pytest_uaef.settings import Settings
 
 _SUFFIXES = {".json", ".jsonl", ".ndjson", ".sse"}
@@ -63,6 +64,10 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def run(arguments: Namespace) -> int:
     settings = settings_from(arguments)
+    refuse_variables("uaef score", OF_AN_AGENT)
+    if not (settings.baseline or settings.set_baseline):
+        hints = dict.fromkeys(OF_THE_GATE, "Name one with --baseline.")
+        refuse_settings("With no baseline, uaef score", vars(arguments), hints)
     batch = Batch.open(settings, given_settings(arguments), *metrics_and_floors(arguments))
     cases = _cases(arguments)
     samples = _samples(arguments, settings, cases)

@@ -23,7 +23,7 @@ from pytest_uaef.session.setup import (
     JudgeSpec,
     make_scorer,
     open_judge,
-    refuse_settings,
+    refuse_variables,
 )
 from pytest_uaef.settings import Settings
 from pytest_uaef.store.case_ids import CaseRef
@@ -59,7 +59,7 @@ class Batch(NamedTuple):
 
         `given` are the flags from which `settings` were loaded.
         """
-        refuse_settings("Scoring traces", dict(settings), OF_PYTEST)
+        refuse_variables("Scoring traces", OF_PYTEST)
         scorer = make_scorer(settings, metrics, floors, given)
         if scorer.judged:
             with closing(make_judge(None, settings)) as judge:

@@ -1,5 +1,6 @@
 """Settings, metrics and floors for the entry points that have no pytest markers."""
 
+import os
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any
@@ -29,6 +30,14 @@ OF_A_COMPARISON = {
     "gate": "Pass it to compare_runs.",
     "threshold": "It is the drop that counts against a baseline. For floors, pass thresholds=.",
 }
+OF_THE_GATE = {"gate": "Name a baseline.", "threshold": OF_A_COMPARISON["threshold"]}
+
+
+def refuse_variables(command: str, unusable: Mapping[str, str]) -> None:
+    """Raise for a variable that would have no effect. A project's files also serve pytest."""
+    for name, hint in unusable.items():
+        if os.environ.get(variable := f"UAEF_{name.upper()}"):
+            raise ConfigError(f"{command} cannot honour {variable}. {hint} Unset it.")
 
 
 def refuse_settings(
