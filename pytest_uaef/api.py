@@ -19,6 +19,7 @@ from pytest_uaef.session.setup import (
     OF_A_RUN,
     OF_AN_AGENT,
     OF_PYTEST,
+    OF_THE_GATE,
     JudgeSpec,
     Metrics,
     make_scorer,
@@ -172,9 +173,7 @@ def _open_session(
                 raise
             baseline, reasons = None, [str(error)]
     if not (baseline or reasons or settings.set_baseline):
-        refuse_settings(
-            "With no baseline, batch_evaluate", given, {"threshold": OF_A_COMPARISON["threshold"]}
-        )
+        refuse_settings("With no baseline, batch_evaluate", given, OF_THE_GATE)
     is_read = bool(stores_run or baseline or settings.report)
     session = EvalSession(settings, keep_results=is_read, stores_run=stores_run)
     session.baseline = baseline or None

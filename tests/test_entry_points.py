@@ -230,6 +230,7 @@ def test_a_floor_on_a_background_metric_waits_for_its_score(project):
         *((evaluate, s) for s in ({"fail_under": {"overall": 1}}, {"set_baseline": True})),
         *((batch_evaluate, s) for s in ({"threshold": 0.8}, {"repeat": 3}, {"shard": "1/2"})),
         *((batch_evaluate, s) for s in ({"replay": "latest"}, {"agent": "http://127.0.0.1:9"})),
+        (batch_evaluate, {"gate": "threshold"}),
         (lambda _, **given: OnlineEvaluator(**given), {"fail_under": {"overall": 1}}),
         (lambda _, **given: compare_runs("a", "b", **given), {"fail_under": {"overall": 1}}),
     ],
@@ -239,10 +240,32 @@ def test_a_setting_that_cannot_be_honoured_is_refused(project, call, setting):
         call(["yes"], **setting)
 
 
-def test_the_command_refuses_a_shard(project, monkeypatch):
-    monkeypatch.setenv("UAEF_SHARD", "1/2")
-    status, output = project.uaef("score", str(project.write("a.json", {"final_answer": "a"})))
-    assert (status, "cannot honour the setting shard" in output) == (2, True)
+@pytest.mark.parametrize(
+    ("name", "value"),
+    [("shard", "1/2"), ("replay", "latest"), ("repeat", "3"), ("agent", "http://127.0.0.1:9")],
+)
+def test_the_command_refuses_a_variable_but_not_a_projects_setting(
+    project, monkeypatch, name, value
+):
+    project.write("a.json", {"final_answer": "a"})
+    project.write("uaef_config.yaml", {name: value})
+    monkeypatch.setenv(f"UAEF_{name.upper()}", "")
+    assert project.uaef("score", "a.json")[0] == 0
+    assert (project.stored().status, project.stored().trial_count) == ("complete", 1)
+    monkeypatch.setenv(f"UAEF_{name.upper()}", value)
+    status, output = project.uaef("score", "a.json")
+    assert (status, f"cannot honour UAEF_{name.upper()}" in output) == (2, True)
+
+
+@pytest.mark.parametrize("name", ["gate", "threshold"])
+def test_the_command_refuses_a_flag_of_the_gate_without_a_baseline(project, name):
+    project.write("a.json", {"final_answer": "a"})
+    project.write("uaef_config.yaml", {"gate": "threshold", "threshold": 3})
+    score = ["score", "a.json", f"--{name}={'off' if name == 'gate' else 2}"]
+    assert project.uaef(*score[:2])[0] == 0
+    status, output = project.uaef(*score)
+    assert (status, f"cannot honour the setting {name}" in output) == (2, True)
+    assert project.uaef(*score, "--baseline=latest")[0] == 0
 
 
 def test_a_batch_can_mark_gate_and_report(project):
