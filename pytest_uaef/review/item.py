@@ -57,7 +57,8 @@ class Entry(Model):
     """One queueing of an item. Scoring it by another judge or version makes another.
 
     `wanted` are the metrics to label. `conversation` is a digest of what was said and called.
-    `sampled` says that it was drawn at random, whatever else spoke for it.
+    `sampled` says that it was drawn at random, whatever else spoke for it. An entry that states no
+    `format` is from 0.1.0, which redacted less.
     """
 
     id: str
@@ -70,6 +71,7 @@ class Entry(Model):
     conversation: str
     wanted: list[str]
     verdicts: list[Verdict]
+    format: int = 1
     queued_at: AwareDatetime = Field(default_factory=_now)
 
 

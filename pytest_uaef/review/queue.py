@@ -7,7 +7,8 @@ review/examples/METRIC/HASH each conversation that was given to the judge as an 
 """
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from functools import cache, partial
 from typing import Any
 from unicodedata import normalize
 from uuid import uuid4
@@ -23,6 +24,7 @@ from pytest_uaef.models import (
     to_json,
     to_plain,
 )
+from pytest_uaef.models.run import FORMAT
 from pytest_uaef.privacy.ids import format_1_id
 from pytest_uaef.review.item import (
     PRIORITIES,
@@ -36,6 +38,7 @@ from pytest_uaef.review.item import (
 )
 from pytest_uaef.review.triage import is_judged, missed, triage
 from pytest_uaef.store import Store
+from pytest_uaef.store.case_ids import id_pattern
 from pytest_uaef.store.format import M
 from pytest_uaef.store.redaction import RunRedactor
 
@@ -82,12 +85,19 @@ class ReviewQueue:
             raise ReviewError(f"A sample of {sample} cannot be drawn. Use 0 or more.")
         earlier = list(self._all("entries", Entry))
         known, added = {entry.id for entry in earlier}, []
-        cases = {(entry.test, entry.case_id) for entry in earlier}
+        tests = {self._redactor.id(entry.test) for entry in earlier}
+        old = {entry.id: entry for entry in earlier if entry.format == 1}
+        old_of_test = cache(partial(self._by_behaviour, old.values()))
         for result, rules, reason, priority, sampled in triage(run, sample, seed):
-            if reason is None and self._names(result) not in cases:
+            if reason is None and self._redactor.id(result.test) not in tests:
                 continue
             why = reason or "scored again"
             stored, entry = self._prepared(result, why, run.name, rules, priority, sampled)
+            same = old.get(_item_id(result)) if old else None
+            if not same and old and entry.id not in known:
+                same = old_of_test(stored.test).get(_behaviour_key(stored))
+            if same:
+                entry.id, entry.conversation = same.id, same.conversation
             if reason or entry.id in known:
                 self._enter(stored, entry)
                 if entry.id not in known:
@@ -150,7 +160,10 @@ class ReviewQueue:
         return label
 
     def reviewer_name(self, reviewer: str) -> str:
-        """Give the name as it is stored: in lower case, and of an email address its first part."""
+        """Give the name as it is stored, in lower case.
+
+        Personal data is refused: a part could merge two reviewers, and a hash confirms a guess.
+        """
         name = " ".join(normalize("NFKC", reviewer).lower().split())
         if not (name.isprintable() and 0 < len(name) <= 80):
             raise ReviewError("A label needs its reviewer: a name of 1 to 80 printable characters.")
@@ -159,10 +172,10 @@ class ReviewQueue:
         hashed = format_1_id(name, self.store.settings.pii_patterns)
         if any(label.reviewer == hashed for label in self._all("labels", Label)):
             return hashed
-        short = name.partition("@")[0]
-        if not short or self._redactor.id(short) != short:
-            raise ReviewError("The reviewer's name holds personal data. Give a name or a handle.")
-        return short
+        raise ReviewError(
+            "The reviewer's name holds personal data, such as an email address, which is never "
+            "stored. Give a name or a handle that no other reviewer uses."
+        )
 
     def mark_example(self, metric: str, item: ReviewItem) -> None:
         self.store.write_document(f"review/examples/{metric}/{item.lead.conversation}", "")
@@ -172,8 +185,14 @@ class ReviewQueue:
         keys = self.store.documents(f"review/examples/{metric}/")
         return {key.rpartition("/")[2] for key in keys}
 
-    def _names(self, result: EvaluationResult) -> tuple[str, str]:
-        return self._redactor.id(result.test), self._redactor.id(result.case_id)
+    def _by_behaviour(self, entries: Iterable[Entry], test: str) -> dict[str, Entry]:
+        """Key a test's entries from 0.1.0 by their results, as those would be redacted today."""
+        found: dict[str, Entry] = {}
+        for entry in (each for each in entries if self._redactor.id(each.test) == test):
+            result = self._read(f"review/results/{entry.id}", EvaluationResult)
+            redacted = EvaluationResult.model_validate(self._redactor.lone_result(result).data)
+            found.setdefault(_behaviour_key(redacted), entry)
+        return found
 
     def _prepared(
         self,
@@ -190,7 +209,7 @@ class ReviewQueue:
         faults = {name for name, each in stored.scores.items() if each.status == "error"}
         judged = {each.metric for each in verdicts if each.judged}
         return stored, Entry(
-            id=_ID_MARK + digest(_behaviour(stored), length=12),
+            id=_item_id(stored),
             test=stored.test,
             case_id=stored.case_id,
             reason=redact(reason),
@@ -200,6 +219,7 @@ class ReviewQueue:
             conversation=digest(conversation(stored.trace)),
             wanted=sorted({*judged, *faults, *missed(stored, rules)}),
             verdicts=verdicts,
+            format=FORMAT,
         )
 
     def _enter(self, result: EvaluationResult, entry: Entry) -> None:
@@ -247,6 +267,15 @@ def _verdicts(result: EvaluationResult, rules: ScoringConfig) -> list[Verdict]:
         for name, each in result.scores.items()
         if each.score is not None
     ]
+
+
+def _item_id(result: EvaluationResult) -> str:
+    return _ID_MARK + digest(_behaviour(result), length=12)
+
+
+def _behaviour_key(result: EvaluationResult) -> str:
+    """As the item's id, without the parts of a redacted case id that format 1 could not give."""
+    return _item_id(result.model_copy(update={"case_id": id_pattern(result.case_id)}))
 
 
 def _behaviour(result: EvaluationResult) -> Any:

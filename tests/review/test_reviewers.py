@@ -2,22 +2,24 @@
 
 import pytest
 
-from pytest_uaef.review import Label, ReviewError
+from pytest_uaef.review import Label, ReviewError, ReviewQueue
+from pytest_uaef.settings import Settings
+from pytest_uaef.store import open_store
 from tests.review.making import METRIC, queued
 
 
-def test_an_email_address_is_stored_as_its_first_part(queue, project):
-    id = queued(queue)
-    queue.label(id, "QA@example.com", {METRIC: 0})
-    queue.label(id, "qa", {METRIC: 1})
-    assert queue.get(id).ratings(METRIC) == {"qa": 1}
-    assert ("example.com" in project.files(), "pii_" in project.files()) == (False, False)
+@pytest.mark.parametrize("name", ["ann@a.example.com", "Ann <ann@b.example.com>", "555-123-4567"])
+def test_a_name_with_personal_data_is_refused_and_supersedes_no_label(queue, name):
+    id = queued(queue, ann=0)
+    with pytest.raises(ReviewError, match="Give a name or a handle"):
+        queue.label(id, name, {METRIC: 1})
+    assert queue.get(id).ratings(METRIC) == {"ann": 0}
 
 
-@pytest.mark.parametrize("name", ["555-123-4567", "555-123-4567@example.com"])
-def test_a_name_that_is_all_personal_data_is_refused(queue, name):
-    with pytest.raises(ReviewError, match="personal data"):
-        queue.label(queued(queue), name, {METRIC: 1})
+def test_with_keep_pii_two_addresses_are_two_reviewers(project):
+    queue = ReviewQueue(open_store(Settings(root=project.path, keep_pii=True)))
+    ratings = {"ann@a.example.com": 0, "ann@b.example.com": 1}
+    assert queue.get(queued(queue, **ratings)).ratings(METRIC) == ratings
 
 
 def test_a_reviewer_whom_format_1_hashed_stays_one_reviewer(queue):
