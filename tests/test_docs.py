@@ -4,6 +4,7 @@ import re
 from pathlib import Path
 
 import pytest
+import yaml
 
 ROOT = Path(__file__).parents[1]
 PAGES = [*sorted(ROOT.glob("*.md")), *sorted(ROOT.glob("docs/*.md"))]
@@ -17,6 +18,17 @@ def test_links(page):
         if anchor:
             headings = re.findall(r"^#+ (.*)", linked.read_text(), re.MULTILINE)
             assert anchor in [re.sub(r"[^\w -]", "", h).lower().replace(" ", "-") for h in headings]
+
+
+def test_no_workflow_uploads_the_judges_cache():
+    """Its file names let a reader test a guess at a redacted value."""
+    workflows = re.findall(r"```yaml\n(name: .*?)```", (ROOT / "docs/ci.md").read_text(), re.DOTALL)
+    steps = [
+        s for w in workflows for job in yaml.safe_load(w)["jobs"].values() for s in job["steps"]
+    ]
+    paths = [Path(p) for step in steps for p in step.get("with", {}).get("path", "").split()]
+    assert paths
+    assert [path for path in paths if Path(".uaef/cache").is_relative_to(path)] == []
 
 
 def _examples():
