@@ -56,6 +56,17 @@ said = [("user", "I am ann@example.com"), ("assistant", "Hello.")]
 online.evaluate({"session_id": "s1", "messages": [{"role": r, "content": c} for r, c in said]})
 """
 
+REVIEW = """
+from pytest_uaef.review import ReviewQueue
+from pytest_uaef.settings import load_settings
+from pytest_uaef.store import open_store
+
+store = open_store(load_settings())
+queue = ReviewQueue(store)
+for item in queue.add_run(store.load("baseline"), sample=9):
+    queue.label(item, "qa", {"overall": 1})
+"""
+
 
 def main(target):
     with tempfile.TemporaryDirectory() as folder:
@@ -71,7 +82,8 @@ def main(target):
         encrypted = f"--uaef-report={target / 'encrypted.json'}"
         python("-m", "pytest", "--uaef-store=none", encrypted, UAEF_ENCRYPTION_KEY=KEY)
         python("-c", LETTER)
-        for name in (".uaef/baselines", "letters"):
+        python("-c", REVIEW)
+        for name in (".uaef/baselines", ".uaef/review", "letters"):
             ignored = shutil.ignore_patterns(".git*")
             shutil.copytree(project / name, target / Path(name).name, ignore=ignored)
 
