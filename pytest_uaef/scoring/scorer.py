@@ -66,6 +66,7 @@ class Scorer:
                     budget=metric.budget,
                     named=self.named,
                     source_digest=metric.source_digest(self.settings),
+                    judged=metric.judged,
                 )
                 for metric in self.metrics
             }
