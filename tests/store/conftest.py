@@ -24,7 +24,8 @@ def aws(cloud, monkeypatch):
 
 
 @pytest.fixture(params=["local", "aws"])
-def store(request, project):
+def store(request, project, _moto):
+    """moto starts before the project, which would otherwise unload its modules."""
     if request.param == "aws":
         return request.getfixturevalue("aws")
     return open_store(load_settings())
