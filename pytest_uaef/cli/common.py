@@ -27,6 +27,11 @@ def add_verbose(parser: ArgumentParser) -> None:
     parser.add_argument("-v", "--verbose", action="store_true", help="cut nothing short")
 
 
+def add_by(parser: ArgumentParser) -> None:
+    text = "a column for each value of a pytest parameter or dataset column, or each tag"
+    parser.add_argument("--by", metavar="NAME", help=text)
+
+
 def add_keep_pii(add: Add) -> None:
     add("--keep-pii", action="store_true", default=None, help="write personal data unredacted")
 
@@ -42,6 +47,12 @@ def add_scoring_arguments(add: Add, floors: str) -> None:
 def add_gate_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("--gate", metavar="evidence|threshold|off", help="which drops fail")
     parser.add_argument("--threshold", metavar="PERCENT", help="the drop that counts (default: 5)")
+    parser.add_argument(
+        "--max-increase",
+        metavar="QUANTITY=PERCENT",
+        action="append",
+        help="fail if cost, tokens or latency rise more; repeatable",
+    )
 
 
 def add_conclusion_arguments(parser: ArgumentParser) -> None:
@@ -51,6 +62,7 @@ def add_conclusion_arguments(parser: ArgumentParser) -> None:
     add("--run", metavar="NAME", help="name the stored run")
     add("--set-baseline", action="store_true", default=None, help="mark the run if it passes")
     add("--report", metavar="FILE", action="append", help="the suffix picks the format; repeatable")
+    add_by(parser)
     add_keep_pii(add)
     add_gate_arguments(parser)
     add_verbose(parser)

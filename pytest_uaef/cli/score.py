@@ -33,6 +33,7 @@ from pytest_uaef.session.samples import (
     read_traces,
 )
 from pytest_uaef.session.setup import OF_AN_AGENT, OF_THE_GATE, refuse_settings, refuse_variables
+from pytest_uaef.session.variants import check_name, names_of
 from pytest_uaef.settings import Settings
 
 _SUFFIXES = {".json", ".jsonl", ".ndjson", ".sse"}
@@ -70,6 +71,7 @@ def run(arguments: Namespace) -> int:
         refuse_settings("With no baseline, uaef score", vars(arguments), hints)
     batch = Batch.open(settings, given_settings(arguments), *metrics_and_floors(arguments))
     cases = _cases(arguments)
+    check_name(arguments.by, names_of(cases), "--by")
     samples = _samples(arguments, settings, cases)
     gap, meant = describe_untraced(cases, samples), arguments.partial or _fetches(arguments)
     reasons = [f"{gap}. If that is meant, pass --partial"] if gap and not meant else []

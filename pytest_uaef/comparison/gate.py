@@ -2,6 +2,7 @@
 
 from pytest_uaef._util.text import join_truncated, pluralize
 from pytest_uaef.comparison.case_matching import unpaired_twins
+from pytest_uaef.comparison.usage import usage_failures
 from pytest_uaef.models import Comparison, Failure
 from pytest_uaef.models.comparison import Coverage
 from pytest_uaef.models.trial import by_case, function_name, gate_trials
@@ -16,7 +17,12 @@ def failures_of(comparison: Comparison, settings: Settings) -> list[Failure]:
     if settings.gate == "off":
         return []
     broken = _broken_cases(comparison) if comparison.gate == "evidence" else []
-    return [*broken, *_regressions(comparison), *_doubts(comparison, settings)]
+    return [
+        *broken,
+        *_regressions(comparison),
+        *_doubts(comparison, settings),
+        *usage_failures(comparison),
+    ]
 
 
 def _broken_cases(comparison: Comparison) -> list[Failure]:
@@ -126,7 +132,7 @@ def _why_nothing(comparison: Comparison) -> str:
     if not comparison.current.average_scores:
         return "nothing was scored in this run"
     if comparison.not_comparable:
-        return f"{', '.join(comparison.not_comparable)} changed in version, options or judge"
+        return f"{', '.join(comparison.not_comparable)} changed in version, options, judge or ignore_tools"
     if comparison.metric_comparisons:
         return "only time, token and cost metrics are shared, and those are gated only when named"
     if comparison.shared_cases or not comparison.baseline.trials:

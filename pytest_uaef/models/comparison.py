@@ -9,6 +9,7 @@ from pytest_uaef.models.base import Model
 from pytest_uaef.models.numbers import mean
 from pytest_uaef.models.run import Run
 from pytest_uaef.models.trial import CaseKey, Trial
+from pytest_uaef.models.usage import UsageComparison
 
 Gate = Literal["evidence", "threshold", "off"]
 Severity = Literal["minor", "moderate", "severe"]
@@ -153,6 +154,7 @@ class Comparison(Model):
     lost_coverage: list[Coverage] = Field(default_factory=list)
     case_changes: list[CaseChange] = Field(default_factory=list, repr=False)
     fallen: SkipValidation[list[FallenCase]] = Field(default_factory=list, repr=False, exclude=True)
+    usage: list[UsageComparison] = Field(default_factory=list)
     failures: list[Failure] = Field(default_factory=list)
 
     @property

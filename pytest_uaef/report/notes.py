@@ -15,6 +15,7 @@ from pytest_uaef.models.trial import (
 from pytest_uaef.report.case_changes import agent_runs, other_cases
 from pytest_uaef.report.table import COLOURS, verdict_of
 from pytest_uaef.report.text import Line
+from pytest_uaef.report.usage import usage_lines
 
 
 def unpaired(comparison: Comparison) -> list[tuple[str, list[str]]]:
@@ -25,7 +26,7 @@ def unpaired(comparison: Comparison) -> list[tuple[str, list[str]]]:
 
 def remarks(run: Run, comparison: Comparison | None) -> list[Line]:
     """What the summary says beside its table and its cases, for the reports to say too."""
-    lines = list(on_repeats(run, 10))
+    lines = [*usage_lines(run, comparison), *on_repeats(run, 10)]
     if comparison is not None:
         lines += [*doubtful(comparison, False), *not_compared(comparison, False)]
         lines += other_cases(comparison, 10)
@@ -125,7 +126,9 @@ def not_compared(comparison: Comparison, full: bool) -> Iterator[Line]:
         yield Line(f"lost coverage: {join_truncated(lost, most)}", "yellow")
     if comparison.not_comparable:
         names = join_truncated(comparison.not_comparable, most)
-        yield Line(f"not comparable (version, options or judge changed): {names}", "yellow")
+        yield Line(
+            f"not comparable (version, options, judge or ignore_tools changed): {names}", "yellow"
+        )
     if comparison.baseline.status != "complete":
         baseline = comparison.baseline
         yield Line(f"{baseline.name} is {baseline.status}: {baseline.status_reason}", "yellow")

@@ -12,6 +12,8 @@ from pytest_uaef.report.case_changes import broken_cases, other_cases, what_chan
 from pytest_uaef.report.notes import about, doubtful, not_compared, on_repeats, unpaired
 from pytest_uaef.report.table import score_table
 from pytest_uaef.report.text import MORE, Line, truncate
+from pytest_uaef.report.usage import usage_lines
+from pytest_uaef.report.variants import variant_lines
 
 WORST_CASES = 3
 
@@ -43,6 +45,7 @@ def summary(
     most = 100 if full else WORST_CASES
     lines = _fitted(broken_cases(comparison, most), width) if comparison else []
     lines += score_table(run, comparison, diagnoses, full=full)
+    lines += variant_lines(run, width=width, full=full, above=len(lines))
     notes = list(on_repeats(run, 100 if full else 1 if comparison else 3))
     never = [n for n, info in run.metrics.items() if info.named and n not in run.average_scores]
     if never and run.average_scores and not comparison:
@@ -61,7 +64,7 @@ def summary(
         room = 3 * width if first.cause.kind == "error" else width * 3 // 4
         cause = leading.cause(first, lambda name: truncate(name, room))
         lines.append(Line(f"leading cause: {cause} ({leading.extent(first)})", "bold"))
-    return lines + _fitted(about(run), width)
+    return lines + _fitted([*usage_lines(run, comparison), *about(run)], width)
 
 
 def _fitted(notes: Iterable[Line], width: int) -> list[Line]:

@@ -24,7 +24,9 @@ from pytest_uaef.session.setup import (
     make_scorer,
     open_judge,
     refuse_variables,
+    require_baseline,
 )
+from pytest_uaef.session.variants import column_values
 from pytest_uaef.settings import Settings
 from pytest_uaef.store.case_ids import CaseRef
 
@@ -64,7 +66,9 @@ class Batch(NamedTuple):
         if scorer.judged:
             with closing(make_judge(None, settings)) as judge:
                 judge.check()
-        return cls(EvalSession(settings).check(), scorer)
+        session = EvalSession(settings).check()
+        require_baseline(given, session.baseline, settings)
+        return cls(session, scorer)
 
     def score(
         self,
@@ -103,6 +107,10 @@ class Batch(NamedTuple):
             trial_of_result(result, config, sample.tags, alone=False, source=sample.source)
             for result, sample in zip(results, samples, strict=True)
         ]
+        truths = [result.ground_truth for result in results]
+        variants = column_values(truths, self.scorer.settings.by, self.session.redactor)
+        for trial, variant in zip(trials, variants, strict=True):
+            trial.variant, trial.row = variant, trial.position if variant else None
         return ScoredBatch(results, trials, list(cases.values()), config, usage)
 
     def _prepare(self, samples: Sequence[Sample], adapter: AdapterSpec) -> Iterator[ScoringInput]:
