@@ -69,8 +69,8 @@ class Scorer:
                     fingerprint=metric.fingerprint(self.settings, judge),
                     budget=metric.budget,
                     named=self.named,
+                    source_digest=metric.source_digest(self.settings),
                     judged=metric.judged,
-                    source_digest=metric.source_digest,
                 )
                 for metric in self.metrics
             }
