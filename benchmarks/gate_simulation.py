@@ -1,70 +1,83 @@
-"""How often the gate fails an unchanged agent, and how often a damaged one.
+"""How often the gate fails an unchanged agent, how often a worse one, and what it spends.
 
-    python -m benchmarks.gate_simulation gpt-4o-airline.json
+    python -m benchmarks.gate_simulation
 
-The data has four trials of one agent on each of 50 tasks. Each re-pairing draws tasks, and deals
-different trials of each to the baseline and to the current run. Damage sets every score
-of a share of the cases to 0. A cell has the default gate's rate, then the plain 5% rule's.
+A cell has the share of builds that were red, then the mean agent runs for each case.
 """
 
+import argparse
 import random
-from collections import defaultdict
+from concurrent.futures import ProcessPoolExecutor
+from functools import partial
 
-from benchmarks import tau_bench
+from benchmarks import simulated_suite as simulated
 from benchmarks.printing import table
-from benchmarks.tau_bench import ALL_SIX, METRICS, score
-from pytest_uaef import compare_runs
+from benchmarks.simulated_suite import Suite
 
-METRIC_SETS = {"six": ALL_SIX, "five": METRICS, "`reward`": ALL_SIX[:1]}
-# (metrics, cases, trials a side)
-DESIGNS = [
-    ("six", 50, 1),
-    *((metrics, cases, 1) for metrics in ("five", "`reward`") for cases in (50, 20, 10, 5)),
-    ("five", 50, 2),
-    ("`reward`", 50, 2),
+CHANGES = {
+    "Unchanged": simulated.unchanged,
+    "One reliable case breaks": simulated.one_broken,
+    "30% of cases break": simulated.many_broken,
+    "Each a fifth worse": simulated.a_fifth_worse,
+}
+MOSTLY, EVEN, TAU = "mostly reliable", "all at 90%", "tau-bench's mix"
+COIN, SPREAD = "all coin tosses", "from 80% to 100%"
+CHANGED = [
+    Suite(MOSTLY, 50),
+    Suite(EVEN, 40),
+    Suite(TAU, 50),
+    Suite(SPREAD, 45),
+    Suite("any chance", 45),
+    *(Suite(SPREAD, 45, metrics) for metrics in ("graded", "judged", "five")),
+    Suite(SPREAD, 45, same_words=True),
+    Suite(SPREAD, 45, shards=2),
+    Suite(SPREAD, 45, baseline_trials=1),
+    Suite(SPREAD, 10),
 ]
-DAMAGE = (0, 0.2, 0.3)
+UNCHANGED = [
+    *(Suite(profile, n) for profile in (COIN, TAU, SPREAD) for n in (5, 10, 20, 500)),
+    Suite(COIN, 50),
+    *(Suite(COIN, n, metrics) for metrics in ("graded", "judged", "five") for n in (5, 50)),
+    Suite(COIN, 50, shards=4),
+    *(
+        Suite(profile, cases, baseline_trials=trials, same_words=True)
+        for profile, cases in [("all at 36%", 40), ("one in 40 is flaky", 40), (SPREAD, 5)]
+        for trials in (1, 5)
+    ),
+]
 
 
-def failure_rates(run, cases, trials, damaged, pairings, seed):
-    """The shares of re-pairings that the default gate fails, and that the plain 5% rule does."""
-    tasks = defaultdict(list)
-    for trial in run.trials:
-        tasks[trial.case_id].append(trial)
-    draw = random.Random(seed)
-    gate = plain = 0
-    for _ in range(pairings):
-        before, after = [], []
-        for place, task in enumerate(draw.sample(list(tasks.values()), cases)):
-            dealt = draw.sample(task, 2 * trials)
-            before += dealt[:trials]
-            after += (
-                map(zeroed, dealt[trials:]) if place < round(damaged * cases) else dealt[trials:]
-            )
-        comparison = compare_runs(*(run.model_copy(update={"trials": s}) for s in (before, after)))
-        gate += not comparison.passed
-        plain += any(row.severity for row in comparison.metric_comparisons)
-    return gate / pairings, plain / pairings
+def cell(task, builds, seed):
+    suite, change = task
+    # A build of 500 cases takes ten times as long.
+    count, draw = builds // (4 if suite.cases > 100 else 1), random.Random(f"{seed} {task}")
+    made = [simulated.build(suite, CHANGES[change], draw) for _ in range(count)]
+    red, runs = (sum(column) / count for column in zip(*made, strict=True))
+    return f"{red:.1%} ({runs:.2f})"
 
 
-def zeroed(trial):
-    return trial.model_copy(update={"scores": dict.fromkeys(trial.scores, 0.0)})
+def described(suite):
+    notes = [
+        f"{suite.metrics} metric{'s' * (suite.metrics == 'five')}"
+        * (suite.metrics != "pass or fail"),
+        "a classifier" * suite.same_words,
+        "one baseline trial" * (suite.baseline_trials == 1),
+        f"{suite.shards} shards" * (suite.shards > 1),
+    ]
+    return [suite.profile, suite.cases, ", ".join(filter(None, notes))]
 
 
-def main():
-    parser = tau_bench.parser(__doc__)
-    parser.add_argument("--pairings", type=int, default=2000)
-    parser.add_argument("--seed", type=int, default=0)
-    arguments = parser.parse_args()
-    runs = tau_bench.read_runs(arguments.data)
-    rows = []
-    for metrics, cases, trials in DESIGNS:
-        run, cells = score(runs, METRIC_SETS[metrics]), [metrics, cases, trials]
-        for share in DAMAGE:
-            rates = failure_rates(run, cases, trials, share, arguments.pairings, arguments.seed)
-            cells.append("{:.1%} ({:.0%})".format(*rates))
-        rows.append(cells)
-    table(["Metrics", "Cases", "Trials a side", "Unchanged", "20% damaged", "30% damaged"], rows)
+def main(argv=None):
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("--builds", type=int, default=1000, help="for each cell")
+    parser.add_argument("--seed", default="2")
+    options = parser.parse_args(argv)
+    measure = partial(cell, builds=options.builds, seed=options.seed)
+    with ProcessPoolExecutor() as pool:
+        for suites, changes in [(CHANGED, list(CHANGES)), (UNCHANGED, ["Unchanged"])]:
+            cells = pool.map(measure, [(suite, change) for suite in suites for change in changes])
+            rows = [[*described(suite), *(next(cells) for _ in changes)] for suite in suites]
+            table(["Chances", "Cases", "Also", *changes], rows)
 
 
 if __name__ == "__main__":

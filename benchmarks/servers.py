@@ -14,7 +14,7 @@ from benchmarks.environments import ROOT, VARIABLES
 from benchmarks.measuring import WrongOutcomeError
 from tests.judge.servers import ConverseServer, Http, OpenAiServer
 
-DELAY = 0.2
+DELAY, SLOW_DELAY = 0.2, 1.0
 
 
 class AnyJudge(OpenAiServer):
@@ -102,17 +102,19 @@ def serve_aws():
 
 
 def serve_models():
-    """Two judges and an agent, with variables under "converse", "openai" and "agent".
+    """Two judges and two agents, each with the variables that point at it.
 
     For each line read, it prints how many requests came since the last, and the most at once.
     """
     with ExitStack() as stack:
         servers = [stack.enter_context(kind(DELAY)) for kind in (ConverseServer, AnyJudge, Agent)]
-        converse, judge, agent = servers
+        servers.append(stack.enter_context(Agent(SLOW_DELAY)))
+        converse, judge, agent, slow_agent = servers
         variables = {
             "converse": converse.environment,
             "openai": judge.environment | {"OPENAI_BASE_URL": f"{judge.url}/v1"},
             "agent": {"AGENT_URL": agent.url},
+            "slow agent": {"AGENT_URL": slow_agent.url},
         }
         print(json.dumps(variables), flush=True)
         for _ in sys.stdin:

@@ -151,6 +151,27 @@ def agent(bench):
     yield held(work, wall, "", waiting(size) + 1.5, "waiting + 1.5 s")
 
 
+def xdist(bench):
+    size = bench.size(200)
+    works = [
+        (f"{len(RUBRICS)} judged metrics", "judged.py", "openai", size * len(RUBRICS)),
+        ("`ahead=True`, an agent that takes 1 s", "live.py", "slow agent", size),
+    ]
+    with servers.started() as server:
+        for work, file, api, requests in works:
+            variables = bench.cases(size, brief=file == "live.py") | server.variables[api]
+            given = {"variables": variables, "check": server.expecting(requests)}
+            jobs = {
+                flag: bench.job("uaef-xdist", f"pytest {file} {flag}", passed(size), **given)
+                for flag in ("-n0", "-n2", "-n4")
+            }
+            wall = {flag: each.wall for flag, each in bench.race(f"xdist: {work}", jobs).items()}
+            alone = wall.pop("-n0")
+            for flag, time in wall.items():
+                rule = f"1.25 times one process's {seconds(alone)}"
+                yield held(f"{size} cases, {work}, `{flag}`: time", time, "", 1.25 * alone, rule)
+
+
 def growth(bench):
     few = bench.size(2000)
     jobs = {
@@ -205,5 +226,17 @@ def install(bench):
 
 TARGETS = {
     target.__name__: target
-    for target in (idle, tests, batch, judged, agent, growth, memory, compare, command, install)
+    for target in (
+        idle,
+        tests,
+        batch,
+        judged,
+        agent,
+        xdist,
+        growth,
+        memory,
+        compare,
+        command,
+        install,
+    )
 }

@@ -41,7 +41,7 @@ def test_200_runs_through_pytest(project, data):
 
 
 def test_the_gate_tells_damage_from_noise(data):
-    from benchmarks.gate_simulation import ALL_SIX, failure_rates, score, tau_bench
+    from benchmarks.gate_on_recordings import ALL_SIX, failure_rates, score, tau_bench
 
     run = score(tau_bench.read_runs(data), ALL_SIX[:5])
     gate, plain = failure_rates(run, 50, 1, 0, pairings=300, seed=1)

@@ -131,9 +131,11 @@ class Diagnoses:
     @cached_property
     def fell(self) -> Diagnosis | None:
         comparison = self._comparison
-        if comparison is None or not comparison.fallen:
+        # A case that only changed its tools has no score to explain.
+        cases = comparison.fallen if comparison else []
+        fallen = {c.key: c.metric_name for c in cases if c.current_score < c.baseline_score}
+        if comparison is None or not fallen:
             return None
-        fallen = {case.key: case.metric_name for case in comparison.fallen}
         scored = self._shared(lambda trial: bool(trial.scores))
 
         def seen(key: CaseKey) -> Seen:
@@ -148,7 +150,7 @@ class Diagnoses:
             # An argument that merely differs is a fault of whichever run scored lower.
             either = gained & lost
             if key in fallen:
-                lost -= either
+                gained, lost = gained | {Cause("score", fallen[key])}, lost - either
             else:
                 gained, lost = gained - either, lost if rose else lost - either
             return Seen(key, gained | fell | _tags(after), lost | rose)

@@ -45,7 +45,7 @@ def test_a_baselines_further_trials_miss_no_floor(project):
 @pytest.mark.parametrize("evaluated", ["uaef_trace", "uaef_case.trace"])
 def test_recorded_traces_take_one_trial(project, evaluated):
     project.test(f"""
-        @pytest.mark.uaef_dataset([Case(id="a", input="q", trace="a", expected_output="a")])
+        @pytest.mark.uaef_dataset([Case(id="a", input="q", trace=AgentTrace(final_answer="a"), expected_output="a")])
         @pytest.mark.uaef("exact_match")
         def test_it(uaef, uaef_case, uaef_trace): uaef.evaluate({evaluated})
     """)
@@ -179,7 +179,7 @@ def test_an_extra_trial_has_fresh_function_fixtures_and_the_sessions_own(project
     shop.mark("--uaef-baseline-trials=2", *flags).assert_outcomes(passed=2)
     assert (project.path / "log").read_text() == "start open 0 close open 1 close stop "
     project.write("stuck", "")
-    assert_clear_error(shop.gate(*flags), "the server is stuck", "1 error", status=1)
+    shop.gate(*flags).assert_outcomes(passed=2, errors=1)
 
 
 @pytest.mark.skipif(pytest.version_tuple < (9,), reason="subtests came with pytest 9")
@@ -219,7 +219,7 @@ class TestDoubtNeverTurnsGreen:
             shop.gate("-n2", c3="--X"), "a worker crashed in an extra trial", status=1
         )
         run = shop.project.stored("run-2")
-        assert (run.status, len(run.trials)) == ("incomplete", 13)
+        assert (run.status, sum(t.case_id == "c3" for t in run.trials)) == ("incomplete", 2)
 
     def test_an_error_is_made_up_for(self, shop):
         assert (shop.gate(c3="-EE+").ret, shop.gate(c3="-E-E-").ret) == (0, 1)

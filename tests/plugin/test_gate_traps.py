@@ -85,23 +85,6 @@ def test_a_rise_needs_the_same_evidence_as_a_drop(project):
     assert "improved" in shop.gate().text
 
 
-def test_the_judges_budget_bounds_the_extra_trials(project):
-    project.write("uaef_config.yaml", {"judge_cache": "off"})
-    project.test("""
-        import os, uuid
-        @pytest.fixture(scope="session")
-        def uaef_judge():
-            return ScriptedJudge(0 if os.path.exists("bad") else 1)
-
-        @pytest.mark.uaef("answer_relevance")
-        def test_it(uaef):
-            uaef.evaluate([{"role": "user", "content": "q"}, {"role": "assistant", "content": str(uuid.uuid4())}])
-    """)
-    project.run("--uaef-set-baseline")
-    project.write("bad", "")
-    assert project.run("--uaef-baseline=baseline").ret == 1
-
-
 TOOLS = """
     import json, uuid
     SCRIPT = json.load(open("tools.json"))

@@ -138,6 +138,24 @@ def test_the_spending_cap_stops_the_run(project, server, monkeypatch):
     assert project.stored("run-1").status == "incomplete"
 
 
+def test_the_spending_cap_stops_the_extra_trials_and_the_build_is_red(project, server, monkeypatch):
+    monkeypatch.setenv("UAEF_LLM_JUDGE", "{input_price: 1000, output_price: 0}")
+    live = JUDGED.replace("(CASES)", "([Case(input='q')], agent=lambda _: os.urandom(9).hex())")
+    project.test("import os" + live % (0, "'answer_relevance'"))
+    project.run("--uaef-set-baseline")
+    server.respond = lambda call: 1
+    result = project.run("--uaef-baseline=baseline", "-o", "uaef_judge_budget=2.5")
+    assert (result.ret, len(server.calls)) == (1, 5 + 3)
+    assert project.stored("run-2").status_code == "judge_stopped"
+
+
+def test_workers_ask_the_judge_ahead_and_share_the_cap(project, server):
+    project.test(JUDGED % (24, "'answer_relevance'"))
+    server.delay = 0.2
+    project.run("--uaef-concurrency=8", "-n2").assert_outcomes(passed=24)
+    assert (4 <= server.most_in_flight <= 8, len(server.calls)) == (True, 24)
+
+
 def test_the_cache_alone_fails_on_a_miss(project, server):
     project.test(JUDGED % (1, "'answer_relevance'"))
     project.run()

@@ -40,6 +40,26 @@ def test_it(uaef, uaef_trace): uaef.evaluate(uaef_trace)
     assert calls(project) == list("aabbccdd")
 
 
+@pytest.mark.parametrize("extra", [["--uaef-concurrency=8"], ["--uaef-concurrency=16", "-n2"]])
+def test_workers_and_a_baselines_trials_run_together_too(project, extra):
+    project.test(
+        AGENT
+        + """
+together = threading.Barrier(8, timeout=20)
+def agent(question):
+    log(question)
+    together.wait()
+    return question
+
+@pytest.mark.uaef_dataset(cases("abcdefghijklmnop"), agent=agent, ahead=True)
+@pytest.mark.uaef(exact_match=1)
+def test_it(uaef, uaef_trace): uaef.evaluate(uaef_trace)
+"""
+    )
+    project.run("--uaef-set-baseline", *extra).assert_outcomes(passed=16)
+    assert calls(project) == sorted("abcdefghijklmnop" * 5)
+
+
 @pytest.mark.parametrize("extra", [[], ["-n1"]])
 def test_otherwise_the_agent_stays_in_its_tests_thread(project, extra):
     project.test(
