@@ -19,6 +19,7 @@ from pytest_uaef.assertions import assert_tool_called as assert_tool_called
 from pytest_uaef.assertions import assert_tool_not_called as assert_tool_not_called
 from pytest_uaef.assertions import assert_tool_order as assert_tool_order
 from pytest_uaef.datasets import load_dataset as load_dataset
+from pytest_uaef.errors import ToolStubError as ToolStubError
 from pytest_uaef.errors import UaefError as UaefError
 from pytest_uaef.judge import Question as Question
 from pytest_uaef.judge import ScriptedJudge as ScriptedJudge

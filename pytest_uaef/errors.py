@@ -30,6 +30,10 @@ class TraceError(UaefError):
     """An agent's output cannot be turned into a trace."""
 
 
+class ToolStubError(Exception):
+    """A stubbed tool's `error`, raised in an agent function that calls the stub."""
+
+
 class StoreError(UaefError):
     """A stored run cannot be read or written."""
 

@@ -26,7 +26,7 @@ _PROMPT_ROLES: dict[str, Role] = {
     "retry-prompt": "system",
 }
 # The OpenAI Agents SDK marks a failed call with this sentence and nothing else.
-_SDK_FAILURE = "An error occurred while running the tool."
+SDK_FAILURE = "An error occurred while running the tool."
 
 
 @dataclass(slots=True)
@@ -47,6 +47,7 @@ class Entry:
     tool: str | None = None
     result: Any = None
     failed: bool = False
+    declined: bool = False
 
     def add_reasoning(self, thought: str | None) -> None:
         self.reasoning = "\n".join(filter(None, [self.reasoning, thought])) or None
@@ -101,9 +102,11 @@ def read_result(raw: Data) -> Entry:
         or bool(first(raw, "is_error", "isError"))
         or raw.get("outcome") not in (None, "success")
         or raw.get("part_kind") == "retry-prompt"
-        or (raw.get("type") == "function_call_output" and as_text(value).startswith(_SDK_FAILURE))
+        or (raw.get("type") == "function_call_output" and as_text(value).startswith(SDK_FAILURE))
     )
-    return result_entry(value, _id_of(raw), first(raw, "name", "tool_name"), failed=failed)
+    entry = result_entry(value, _id_of(raw), first(raw, "name", "tool_name"), failed=failed)
+    entry.declined = raw.get("outcome") == "denied"
+    return entry
 
 
 def result_entry(value: Any, call_id: str | None, tool: str | None, *, failed: bool) -> Entry:

@@ -6,6 +6,7 @@ from contextlib import contextmanager
 from dataclasses import replace
 from typing import Any
 
+from pytest_uaef.adapters import pauses
 from pytest_uaef.adapters.blocks import Entry
 from pytest_uaef.adapters.open_calls import OpenCalls
 from pytest_uaef.adapters.usage import Spend, total, usage_of
@@ -48,6 +49,9 @@ class TraceBuilder:
         self._system: str | None = None
         self._has_agents = False
         self._successor: str | None = None
+        # The calls that have not run, with the reason, and what the run waits to hear.
+        self._not_run: dict[int, str] = {}
+        self._asked: list[Any] | None = None
         # By the call that they work under: who spoke last, and the calls they have made.
         self._speakers: dict[int, tuple[str | None, list[ToolCall]]] = {}
 
@@ -133,6 +137,7 @@ class TraceBuilder:
         self._successor = None
 
     def _add_reply(self, entry: Entry) -> None:
+        self._asked = None
         agent = entry.agent or self.agent or self._successor
         if agent is not None:
             self.speaks(agent).extend(entry.calls)
@@ -184,12 +189,17 @@ class TraceBuilder:
 
     def settle(self, call: ToolCall | None, result: Entry) -> None:
         """Give a result to its call."""
+        declined = result.declined or pauses.REFUSAL.match(result.text) is not None
         if call is None and result.tool and result.call_id not in self.call_ids:
             # The history was trimmed, but a named result proves that the call was made.
             call = ToolCall(name=result.tool, id=result.call_id)
             self._add_reply(Entry("assistant", calls=[call]))
         if call is not None:
             self.open.close(call)
+            self._not_run.pop(id(call), None)
+            if declined:
+                self._not_run[id(call)] = pauses.DECLINED
+                return
             if _ANSWER_RECEIPT.match(result.text) and not result.failed:
                 self.answer_with(call)
                 return
@@ -199,14 +209,29 @@ class TraceBuilder:
                 call.result = result.result
                 if result.text.startswith('{"assistant":'):
                     self._follow(call, dig(decoded(result.text), "assistant"))
+        outcome = "declined" if declined else "failed" if result.failed else "succeeded"
         self.timeline.append(
             Message(
                 role="tool",
+                metadata={} if call else {pauses.OUTCOME: outcome},
                 content=result.text,
                 tool_call_id=call.id if call else result.call_id,
                 timestamp=result.timestamp,
             )
         )
+
+    def pause(self, asked: Iterable[Any] = ()) -> None:
+        """Note that the run waits for an answer. Calls that get no result later never ran."""
+        self._not_run |= {id(call): pauses.WAITING for call in self.open.named(None)}
+        known = self._asked or []
+        self._asked = known + [each for each in asked if each not in known]
+
+    def waits(self, call: ToolCall) -> bool:
+        return self._not_run.get(id(call)) == pauses.WAITING
+
+    def resume(self) -> None:
+        """Note that the run went on, or has ended."""
+        self._asked = None
 
     def _follow(self, call: ToolCall, target: Any) -> None:
         """The OpenAI Agents SDK names the next speaker only in the handoff's result."""
@@ -270,6 +295,14 @@ class TraceBuilder:
         messages = self.messages()
         if self._system and not (messages and messages[0].role == "system"):
             messages.insert(0, Message(role="system", content=self._system))
+        if self._asked is not None:
+            waiting = [call for m in messages for call in m.tool_calls if self.waits(call)]
+            self.answer = pauses.question(self._asked, waiting)
+            marked = {pauses.PAUSED: True}
+            messages.append(Message(role="assistant", content=self.answer, metadata=marked))
+        if self._not_run:
+            pauses.set_aside(messages, self._not_run)
+            self.tells_calls = True
         calls = self.unplaced_calls or [call for m in messages for call in m.tool_calls]
         fields = {
             "messages": messages,

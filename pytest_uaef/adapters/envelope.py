@@ -8,6 +8,7 @@ from pytest_uaef.adapters import langgraph, spans
 from pytest_uaef.adapters.blocks import read_call
 from pytest_uaef.adapters.builder import TraceBuilder
 from pytest_uaef.adapters.messages import find_messages, framework_of, opened
+from pytest_uaef.adapters.pauses import interrupt_values
 from pytest_uaef.adapters.tools import read_tools
 from pytest_uaef.adapters.usage import Spend, amount, read_usage
 from pytest_uaef.adapters.values import Data, as_dict, as_list, describe, dig, error_text, first
@@ -47,7 +48,11 @@ _NOT_OURS_IN_A_STATE = ("cost", "total_cost", "error", "agents", "handoffs", "sy
 
 
 def is_envelope(data: Any) -> bool:
-    return isinstance(data, dict) and any(data[key] is not None for key in _OUTPUT_KEYS & set(data))
+    if not isinstance(data, dict):
+        return False
+    # Alone, the key is an update in a stream.
+    paused = "__interrupt__" in data and len(data) > 1
+    return paused or any(data[key] is not None for key in _OUTPUT_KEYS & set(data))
 
 
 def read_envelope(
@@ -71,6 +76,8 @@ def read_envelope(
         _read_agents(transcript, data, read)
         _read_answer(transcript, data, since, read, knows)
         _read_calls(transcript, data, since)
+    if (interrupts := data.get("__interrupt__")) is not None:
+        transcript.pause(interrupt_values(interrupts))
     if asked := [entry.text for entry in question if entry.role == "user"]:
         transcript.ask(asked[-1], since)
     if stated := _totals(data):

@@ -8,6 +8,7 @@ from pytest_uaef.adapters.blocks import Entry, result_entry
 from pytest_uaef.adapters.builder import TraceBuilder
 from pytest_uaef.adapters.deltas import Draft, add_langchain_chunk
 from pytest_uaef.adapters.messages import framework_of, is_message, opened, read_messages
+from pytest_uaef.adapters.pauses import PAUSING_ERROR, interrupt_values
 from pytest_uaef.adapters.values import Data, as_dict, as_list, dig, error_text
 from pytest_uaef.errors import TraceError
 from pytest_uaef.models import ToolCall, as_text
@@ -173,6 +174,9 @@ class _Reader:
         self.history = _History()
         self.answer: str | None = None
         self._failures: dict[str, Entry] = {}
+        # What the graph asked when it paused, and how many messages it had by then.
+        self._asked: list[Any] = []
+        self._paused_at: int | None = None
         # What the mode "messages" says of each message's source. None once more has been shown.
         self._sources: list[Data] | None = []
 
@@ -194,6 +198,13 @@ class _Reader:
             self._event(payload)
         elif dig(payload, "error") and mode is None:
             self.transcript.note(error=error_text(payload["error"]))
+        interrupts = dig(chunk, "interrupts") if payload is not chunk else None
+        if interrupts or (interrupts := dig(payload, "__interrupt__")) is not None:
+            self._pause(interrupt_values(interrupts))
+
+    def _pause(self, asked: list[Any]) -> None:
+        earlier = self._asked if self._paused_at == len(self.history.slots) else []
+        self._asked, self._paused_at = earlier + asked, len(self.history.slots)
 
     def _state(self, state: Any, namespace: Namespace) -> None:
         rows = _rows(dig(state, "messages"))
@@ -236,6 +247,8 @@ class _Reader:
             self._message(opened(data["output"]) | {"type": "ai"}, about)
         elif kind == "on_tool_end" and is_message(data.get("output")):
             self._message(data["output"], about)
+        elif kind == "on_tool_error" and PAUSING_ERROR.match(as_text(data.get("error"))):
+            self._pause([])
         elif kind == "on_tool_error" and data.get("tool_call_id"):
             call_id = data["tool_call_id"]
             self._failures[call_id] = result_entry(
@@ -275,6 +288,11 @@ class _Reader:
         for call_id, failure in self._failures.items():
             if call := transcript.open.find(call_id):
                 transcript.settle(call, failure)
+        # A call beside the one that paused may still give its result.
+        later = self.history.slots[self._paused_at :]
+        if self._paused_at is not None and all(slot.entry.role == "tool" for slot in later):
+            if not later or next(transcript.open.named(None), None):
+                transcript.pause(self._asked)
         transcript.message_ids.update(slot.entry.id for slot in slots if slot.entry.id)
         replied = any(slot.entry.role == "assistant" for slot in slots)
         transcript.tells_calls |= replied and self._saw_the_models()

@@ -12,6 +12,7 @@ from uuid import UUID
 
 from pytest_uaef._util.async_bridge import run_sync
 from pytest_uaef._util.json import MAX_DEPTH
+from pytest_uaef.adapters.pauses import approval_request
 from pytest_uaef.adapters.values import Data, Stream
 from pytest_uaef.errors import TraceError, describe_exception
 from pytest_uaef.models.plain import CYCLE, repeats_more_than
@@ -170,6 +171,8 @@ def _strands_result(result: Any) -> Data:
         "message": result.message,
         "metrics": result.metrics.get_summary(),
         "structured_output": getattr(result, "structured_output", None),
+        "stop_reason": result.stop_reason,
+        "interrupts": getattr(result, "interrupts", None),
     }
 
 
@@ -181,11 +184,23 @@ def _strands_group(result: Any) -> Data:
         "results": result.results,
         "node_history": [node.node_id for node in nodes],
         "execution_time": result.execution_time,
+        "interrupts": getattr(result, "interrupts", None),
     }
 
 
 def _openai_item(item: Any) -> Data:
     return dict(item.to_input_item()) | {"agent": item.agent.name}
+
+
+def _unless_rejected(item: Any, result: Any) -> Any:
+    """A rejection may have the user's own words, and then reads like any result."""
+    if item.type != "tool_call_output_item":
+        return item
+    call_id = (data := _openai_item(item)).get("call_id")
+    calls = (each.raw_item for each in result.new_items if each.type == "tool_call_item")
+    name = next((getattr(c, "name", "") for c in calls if getattr(c, "call_id", 0) == call_id), "")
+    approved = getattr(result.context_wrapper, "is_tool_approved", None)
+    return data | {"outcome": "denied"} if approved and approved(name, call_id) is False else data
 
 
 def _openai_result(result: Any) -> Data:
@@ -197,7 +212,7 @@ def _openai_result(result: Any) -> Data:
     models = [getattr(agent.model, "model", agent.model) for agent in agents]
     history = [{"role": "user", "content": asked}] if isinstance(asked, str) else asked
     return {
-        "messages": [*history, *items],
+        "messages": [*history, *(_unless_rejected(item, result) for item in items)],
         "final_answer": result.final_output,
         "system": agents[0].instructions if isinstance(agents[0].instructions, str) else None,
         # Usage is not told apart by model, so several models cannot be priced.
@@ -210,11 +225,37 @@ def _openai_result(result: Any) -> Data:
         ],
         "usage": result.context_wrapper.usage,
         "framework": "openai_agents",
-    }
+    } | _paused_on([(i.name, i.arguments) for i in getattr(result, "interruptions", ())])
+
+
+def _paused_on(calls: list[tuple[str, Any]]) -> Data:
+    """A run that waits for approval, under LangGraph's key for it. It has no answer yet."""
+    asked = [approval_request(name, arguments) for name, arguments in calls]
+    return {"__interrupt__": asked, "final_answer": None} if asked else {}
 
 
 def _pydantic_result(result: Any) -> Data:
-    return {"messages": result.all_messages(), "final_answer": getattr(result, "output", None)}
+    output = getattr(result, "output", None)
+    data = {"messages": result.all_messages(), "final_answer": output}
+    if type(output).__name__ != "DeferredToolRequests":
+        return data
+    requests: Any = output
+    approvals = _paused_on([(call.tool_name, call.args) for call in requests.approvals])
+    results = [f"Give the result of {call.tool_name}." for call in requests.calls]
+    return data | {
+        "__interrupt__": approvals.get("__interrupt__", []) + results,
+        "final_answer": None,
+    }
+
+
+def _graph_state(values: Any, interrupts: Any, *, paused: bool = False) -> Any:
+    is_paused = (paused or interrupts) and isinstance(values, dict)
+    return values | {"__interrupt__": interrupts} if is_paused else values
+
+
+def _graph_snapshot(state: Any) -> Any:
+    """One that has nodes left to run has not carried out its last calls."""
+    return _graph_state(state.values, getattr(state, "interrupts", ()), paused=bool(state.next))
 
 
 def _otel_span(span: Any) -> Data:
@@ -243,8 +284,8 @@ _CONVERTERS: dict[tuple[str, str, str], Converter] = {
     ("anywhere", "pydantic_ai", "AgentRunResult"): _pydantic_result,
     ("anywhere", "pydantic_ai", "StreamedRunResult"): _pydantic_result,
     ("anywhere", "pydantic_ai", "StreamedRunResultSync"): _pydantic_result,
-    ("anywhere", "langgraph", "StateSnapshot"): lambda state: state.values,
-    ("anywhere", "langgraph", "GraphOutput"): lambda output: output.value,
+    ("anywhere", "langgraph", "StateSnapshot"): _graph_snapshot,
+    ("anywhere", "langgraph", "GraphOutput"): lambda out: _graph_state(out.value, out.interrupts),
     ("anywhere", "opentelemetry", "ReadableSpan"): _otel_span,
     ("anywhere", "opentelemetry", "InMemorySpanExporter"): lambda spans: spans.get_finished_spans(),
     ("anywhere", "pydantic", "BaseModel"): dict,

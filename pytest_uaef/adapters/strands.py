@@ -36,6 +36,21 @@ def read_result(transcript: TraceBuilder, data: Data) -> None:
         _read_visit(transcript, data)
     else:
         _read_group(transcript, data)
+    note_pause(transcript, data)
+
+
+def note_pause(transcript: TraceBuilder, result: Data) -> None:
+    if result.get("stop_reason") != "interrupt" and result.get("status") != "interrupted":
+        return
+    # Calls beside the one that paused have run, but only the metrics show their results yet.
+    summaries = [result, *(dig(node, "result") for node in as_dict(result.get("results")).values())]
+    for summary in filter(is_summary, (dig(each, "metrics") for each in summaries)):
+        for step in _steps(summary["traces"]):
+            for entry in read_message(step["message"]) if step.get("message") else []:
+                if entry.role == "tool" and transcript.open.find(entry.call_id):
+                    transcript.add(entry)
+    interrupts = map(as_dict, as_list(result.get("interrupts")))
+    transcript.pause(each.get("reason") or each.get("name") for each in interrupts)
 
 
 @dataclass

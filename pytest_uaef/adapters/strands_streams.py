@@ -7,7 +7,7 @@ from pytest_uaef.adapters.blocks import Entry
 from pytest_uaef.adapters.builder import TraceBuilder
 from pytest_uaef.adapters.deltas import CONVERSE_EVENTS, CUT_SHORT, join_converse
 from pytest_uaef.adapters.messages import is_message, read_message
-from pytest_uaef.adapters.strands import GROUP_FAILED, is_result, read_result
+from pytest_uaef.adapters.strands import GROUP_FAILED, is_result, note_pause, read_result
 from pytest_uaef.adapters.values import Data, as_dict, dig, error_text, first
 
 _STREAM_KEYS = CONVERSE_EVENTS | {
@@ -51,6 +51,11 @@ def read_stream(transcript: TraceBuilder, stream: list[Any]) -> None:
             transcript.note(error=error_text(first(event, "force_stop_reason", "error") or None))
         if drafts and not drafts[-1].finished:
             transcript.note(error=CUT_SHORT)
+        if events and is_result(result := events[-1].get("result")):
+            transcript.resume()
+            note_pause(transcript, result)
+        elif events and (paused := dig(events[-1], "tool_interrupt_event", "interrupts")):
+            note_pause(transcript, {"stop_reason": "interrupt", "interrupts": paused})
 
 
 def _converse_event(event: Data) -> Data | None:
@@ -82,14 +87,24 @@ def _read_whole_messages(transcript: TraceBuilder, events: list[Data]) -> None:
     transcript.tells_calls = True
     usage = None
     inside_tools: dict[str, list[Any]] = defaultdict(list)
+    cancelled = set()
     for event in events:
+        cancelled.add(dig(event, "tool_cancel_event", "tool_use", "toolUseId"))
+        if is_result(result := event.get("result")) and not transcript.nested:
+            _read_sub_agents(transcript, inside_tools)
+            note_pause(transcript, result)
         usage = dig(event, "event", "metadata", "usage") or usage
         if streamed := event.get("tool_stream_event"):
             inside_tools[dig(streamed, "tool_use", "toolUseId")].append(streamed.get("data"))
         elif is_message(message := event.get("message")):
             _read_sub_agents(transcript, inside_tools)
             # Older versions keep the usage out of the message.
-            transcript.extend(read_message({"usage": usage} | as_dict(message)))
+            for entry in read_message({"usage": usage} | as_dict(message)):
+                call = transcript.open.find(entry.call_id) if entry.role == "tool" else None
+                if call is None and entry.role == "tool" and entry.call_id in transcript.call_ids:
+                    continue  # Its result was read at the pause.
+                entry.declined = bool(call and transcript.waits(call) and call.id in cancelled)
+                transcript.add(entry)
             usage = None
     _read_sub_agents(transcript, inside_tools)
 

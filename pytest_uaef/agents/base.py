@@ -6,6 +6,7 @@ from contextlib import AbstractContextManager
 from datetime import datetime
 from typing import Any, NamedTuple, Self
 
+from pytest_uaef.agents.stubs.active import CaseStubs
 from pytest_uaef.models import AgentTrace, as_text
 from pytest_uaef.settings import Settings
 
@@ -42,6 +43,10 @@ class Agent(ABC):
     def conversation(self, session_id: str) -> AbstractContextManager[Ask]:
         """Open a conversation that shares nothing with any other. This is not timed."""
 
+    def take_stubs(self, stubs: CaseStubs) -> None:
+        """Make sure that no call of a stubbed tool can reach it, or raise ConfigError."""
+        raise stubs.refusal("the agent is remote, so its tools would really run")
+
     def configured(self, settings: Settings | None) -> Self:
         """The agent with what it left open taken from the settings, by default the ambient ones."""
         return self
@@ -58,6 +63,32 @@ class Agent(ABC):
     def without_secrets(self, error: str) -> str:
         """An error's text without the credentials that the agent was sent."""
         return error
+
+
+class FrameworkAgent(Agent):
+    """A framework's own object, in this process."""
+
+    def __init__(self, agent: Any) -> None:
+        self.agent = agent
+
+    def take_stubs(self, stubs: CaseStubs) -> None:
+        from pytest_uaef.agents.stubs.installing import install_in
+
+        install_in(self.agent, stubs)
+
+
+_FRAMEWORK_CLASSES = (
+    ("langchain_core", "Runnable"),
+    ("strands", "Agent"),
+    ("strands", "MultiAgentBase"),
+    ("agents", "Agent"),
+    ("pydantic_ai", "AbstractAgent"),
+)
+
+
+def framework_class(value: object) -> str | None:
+    """The package whose agent this is, if any."""
+    return next((pair[0] for pair in _FRAMEWORK_CLASSES if is_a(value, *pair)), None)
 
 
 def is_a(value: object, package: str, name: str) -> bool:

@@ -7,6 +7,7 @@ from uuid import uuid4
 
 from pytest_uaef.adapters import AdapterSpec, resolve_adapter, to_trace
 from pytest_uaef.agents.base import Agent, Ask, Reply, Turn
+from pytest_uaef.agents.stubs.cases import stubs_of
 from pytest_uaef.agents.turns import Dialogue
 from pytest_uaef.errors import DatasetError, TraceError
 from pytest_uaef.models import AgentTrace, Case
@@ -35,7 +36,7 @@ def run_case(
     # A UUID meets every service's rules, such as AgentCore's 33 to 100 characters.
     session_id, since = str(uuid4()), datetime.now(UTC) - _CLOCK_SKEW
     dialogue = Dialogue()
-    with agent.conversation(session_id) as ask:
+    with stubs_of(case, agent), agent.conversation(session_id) as ask:
         for number, sent in enumerate(case.inputs, start=1):
             turn = Turn(deepcopy(sent), session_id, number, dialogue.history)
             text = turn.text  # The agent may change what it is given.

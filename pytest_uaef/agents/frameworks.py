@@ -2,12 +2,13 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
 from importlib import import_module
 from typing import Any
 
 from pytest_uaef._util.async_bridge import run_sync
-from pytest_uaef.agents.base import Agent, Ask, Turn, is_a
+from pytest_uaef.agents.approvals import Decision
+from pytest_uaef.agents.base import Ask, FrameworkAgent, Turn, is_a
+from pytest_uaef.agents.interrupts import GraphPauses
 from pytest_uaef.errors import ConfigError
 
 __tracebackhide__ = True
@@ -16,35 +17,44 @@ _INPUT_FIELDS = ("messages", "input", "question", "query", "prompt")
 _HISTORY_FIELDS = ("chat_history", "history")
 
 
-@dataclass(frozen=True)
-class LangChainAgent(Agent):
+class LangChainAgent(FrameworkAgent):
     """A compiled graph, or any other runnable."""
-
-    runnable: Any
 
     @property
     def has_one_memory(self) -> bool:
-        return getattr(self.runnable, "memory", None) is not None
+        return getattr(self.agent, "memory", None) is not None
 
     @contextmanager
     def conversation(self, session_id: str) -> Iterator[Ask]:
         config = {"configurable": {"thread_id": session_id, "session_id": session_id}}
-        runnable = self.runnable
+        runnable = self.agent
         saver = getattr(runnable, "checkpointer", None)
         remembers = bool(saver) or is_a(runnable, "langchain_core", "RunnableWithMessageHistory")
         # Async runs both kinds of node and tool, but some checkpointers cannot do it.
-        invoke = runnable.ainvoke if _works_async(saver, config) else runnable.invoke
+        prefix = "a" if _works_async(saver, config) else ""
         fields = _input_fields(runnable)
         is_graph = is_a(runnable, "langgraph", "Pregel")
         state: dict[str, Any] = {}
 
-        def ask(turn: Turn) -> Any:
+        def call(method: str, *sent: Any, **options: Any) -> Any:
+            return run_sync(getattr(runnable, prefix + method)(*sent, config, **options))
+
+        pauses = GraphPauses(runnable, call)
+
+        def as_input(turn: Turn) -> Any:
             earlier = [] if remembers else state.get("messages") or turn.history
             sent = _input_for(runnable, fields, turn, earlier)
             if not remembers and "messages" in fields and isinstance(sent, dict):
                 sent = state | sent
-            output = run_sync(invoke(sent, config))
+            return sent
+
+        def ask(turn: Turn) -> Any:
+            if pauses.output is None:
+                output = call("invoke", as_input(turn))
+            else:
+                output = pauses.resume(Decision(turn.input), lambda: as_input(turn))
             if is_graph and isinstance(output, dict):
+                output = pauses.noted(output)
                 state.update(output)
             return output
 
@@ -87,35 +97,62 @@ def _input_for(runnable: Any, fields: list[str], turn: Turn, earlier: list[Any])
     return history | {field: as_messages([*earlier, *said]) if field == "messages" else turn.input}
 
 
-@dataclass(frozen=True)
-class OpenAiAgent(Agent):
-    agent: Any
-
+class OpenAiAgent(FrameworkAgent):
     @contextmanager
     def conversation(self, session_id: str) -> Iterator[Ask]:
-        runner, speaker = import_module("agents").Runner, self.agent
-        items: list[Any] = []
+        runner = import_module("agents").Runner
+        result: Any = None
 
         def ask(turn: Turn) -> Any:
-            nonlocal speaker, items
-            result = run_sync(runner.run(speaker, [*items, {"role": "user", "content": turn.text}]))
-            speaker, items = result.last_agent, result.to_input_list()
+            nonlocal result
+            if getattr(result, "interruptions", None):
+                speaker, sent = self.agent, _decided_state(result, Decision(turn.input))
+            else:
+                speaker = result.last_agent if result else self.agent
+                items = result.to_input_list() if result else []
+                sent = [*items, {"role": "user", "content": turn.text}]
+            result = run_sync(runner.run(speaker, sent))
             return result
 
         yield ask
 
 
-@dataclass(frozen=True)
-class PydanticAiAgent(Agent):
-    agent: Any
+def _decided_state(result: Any, decision: Decision) -> Any:
+    state = result.to_state()
+    for item in result.interruptions:
+        if decision.approves:
+            state.approve(item)
+        else:
+            state.reject(item, rejection_message=decision.refusal)
+    return state
 
+
+class PydanticAiAgent(FrameworkAgent):
     @contextmanager
     def conversation(self, session_id: str) -> Iterator[Ask]:
-        messages: list[Any] = []
+        result: Any = None
 
         def ask(turn: Turn) -> Any:
-            result = run_sync(self.agent.run(turn.text, message_history=list(messages)))
-            messages[:] = result.all_messages()
+            nonlocal result
+            sent: dict[str, Any] = {"user_prompt": turn.text}
+            if result and is_a(result.output, "pydantic_ai", "DeferredToolRequests"):
+                sent = {"deferred_tool_results": _deferred(result.output, Decision(turn.input))}
+            history = list(result.all_messages()) if result else []
+            result = run_sync(self.agent.run(**sent, message_history=history))
             return result
 
         yield ask
+
+
+def _deferred(requests: Any, decision: Decision) -> Any:
+    if requests.calls and not decision.is_given:
+        raise ConfigError(
+            f"The agent waits for the result of {requests.calls[0].tool_name!r}, which it does not "
+            "run itself. Give the next turn the input {resume: RESULT}."
+        )
+    framework = import_module("pydantic_ai")
+    verdict = decision.approves or framework.ToolDenied(decision.refusal)
+    return framework.DeferredToolResults(
+        approvals={call.tool_call_id: verdict for call in requests.approvals},
+        calls={call.tool_call_id: decision.given for call in requests.calls},
+    )

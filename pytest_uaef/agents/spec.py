@@ -1,13 +1,12 @@
 """From whatever the user named as the agent to an `Agent`."""
 
 import re
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
-from dataclasses import dataclass
+from collections.abc import Callable
+from contextlib import AbstractAsyncContextManager, AbstractContextManager
 from typing import Any
 
-from pytest_uaef._util.async_bridge import run_sync
-from pytest_uaef.agents.base import Agent, Ask, is_a
+from pytest_uaef.agents.base import Agent, framework_class, is_a
+from pytest_uaef.agents.factory import Factory, is_factory
 from pytest_uaef.agents.function import FunctionAgent
 from pytest_uaef.errors import ConfigError
 from pytest_uaef.settings import Settings
@@ -27,9 +26,17 @@ def as_agent(spec: Any, settings: Settings | None = None) -> Agent:
         spec = _remote(spec.strip())
     if isinstance(spec, Agent):
         return spec.configured(settings)
+    if not framework_class(spec):
+        if isinstance(spec, AbstractContextManager | AbstractAsyncContextManager) and (
+            not callable(spec) or type(spec).__module__ == "contextlib"
+        ):
+            raise ConfigError(
+                "The agent is a context manager, which serves one case at most. Pass the function "
+                "that makes it: agent=make, not agent=make()."
+            )
+        if callable(spec) and is_factory(spec):
+            return Factory(spec, _in_process)
     agent = _in_process(spec)
-    if isinstance(agent, FunctionAgent) and agent.parameters in ([], ["session_id"]):
-        return _BuiltPerCase(spec, takes_session=bool(agent.parameters))
     if agent.has_one_memory:
         raise ConfigError(
             "The agent keeps its conversation in a memory or session manager, so all cases would "
@@ -42,16 +49,14 @@ def _in_process(spec: Any) -> Agent:
     from pytest_uaef.agents.frameworks import LangChainAgent, OpenAiAgent, PydanticAiAgent
     from pytest_uaef.agents.strands import StrandsAgent
 
-    kinds: dict[tuple[str, str], Callable[[Any], Agent]] = {
-        ("langchain_core", "Runnable"): LangChainAgent,
-        ("strands", "Agent"): StrandsAgent,
-        ("strands", "MultiAgentBase"): StrandsAgent,
-        ("agents", "Agent"): OpenAiAgent,
-        ("pydantic_ai", "AbstractAgent"): PydanticAiAgent,
+    kinds: dict[str, Callable[[Any], Agent]] = {
+        "langchain_core": LangChainAgent,
+        "strands": StrandsAgent,
+        "agents": OpenAiAgent,
+        "pydantic_ai": PydanticAiAgent,
     }
-    for (package, name), wrap in kinds.items():
-        if is_a(spec, package, name):
-            return wrap(spec)
+    if package := framework_class(spec):
+        return kinds[package](spec)
     if is_a(spec, "langgraph", "StateGraph"):
         raise ConfigError("The agent is a StateGraph that is not compiled. Pass graph.compile().")
     if not callable(spec):
@@ -80,24 +85,3 @@ def _remote(text: str) -> Agent:
     raise ConfigError(
         "An agent given as text must be a URL that starts with http:// or https://, or an ARN."
     )
-
-
-@dataclass(frozen=True)
-class _BuiltPerCase(Agent):
-    """A function that takes no input makes a new agent for each case."""
-
-    build: Callable[..., Any]
-    takes_session: bool
-
-    @contextmanager
-    def conversation(self, session_id: str) -> Iterator[Ask]:
-        built = run_sync(self.build(**{"session_id": session_id} if self.takes_session else {}))
-        try:
-            agent = _in_process(built)
-        except ConfigError:
-            raise ConfigError(
-                "The agent function takes no input, so it must return a framework's agent or a "
-                f"function, not a {type(built).__name__}. Or give it a parameter for the input."
-            ) from None
-        with agent.conversation(session_id) as ask:
-            yield ask

@@ -5,11 +5,12 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from contextvars import copy_context
 from copy import copy, deepcopy
-from dataclasses import dataclass
+from functools import partial
 from typing import Any
 from weakref import WeakKeyDictionary
 
-from pytest_uaef.agents.base import Agent, Ask, Turn, is_a
+from pytest_uaef.agents.approvals import Decision
+from pytest_uaef.agents.base import Ask, FrameworkAgent, Turn, is_a
 from pytest_uaef.agents.function import collected
 
 __tracebackhide__ = True
@@ -20,10 +21,7 @@ _STATE = ("messages", "state", "_system_prompt_content", "_model_state", "_inter
 _locks: "WeakKeyDictionary[Any, threading.Lock]" = WeakKeyDictionary()
 
 
-@dataclass(frozen=True)
-class StrandsAgent(Agent):
-    agent: Any
-
+class StrandsAgent(FrameworkAgent):
     @property
     def has_one_memory(self) -> bool:
         return any(
@@ -42,23 +40,42 @@ class StrandsAgent(Agent):
             for member in members:
                 if is_a(member, "strands", "Agent"):
                     stack.enter_context(_put_back_afterwards(member))
-            yield self._ask
+                else:
+                    stack.enter_context(_unpaused_afterwards(member))
+            yield partial(self._ask, [])
 
-    def _ask(self, turn: Turn) -> Any:
-        import asyncio
-        from concurrent.futures import ThreadPoolExecutor
+    def _ask(self, events: list[Any], turn: Turn) -> Any:
+        """`events` are those of the last run. A resumed run adds to them, as it lacks its calls."""
+        if interrupts := events and getattr(events[-1].get("result"), "interrupts", None):
+            decision = Decision(turn.input)
+            asked = {each.id: each.reason or each.name for each in interrupts}
+            responses = [
+                {"interruptResponse": {"interruptId": key, "response": decision.value_for(reason)}}
+                for key, reason in asked.items()
+            ]
+            with decision.enforced([{"stream": events}], list(asked.values())):
+                events += self._events(responses)
+        else:
+            events[:] = self._events(self._prompt(turn))
+        return {"stream": list(events), **_design(self.agent)}
 
+    def _prompt(self, turn: Turn) -> Any:
         prompt = turn.input if isinstance(turn.input, list) else turn.text
         if turn.history and is_a(self.agent, "strands", "Swarm"):
             # A swarm wipes its agents before each task.
             earlier = "\n".join(f"{said['role']}: {said['content']}" for said in turn.history)
             prompt = f"The conversation so far:\n{earlier}\n\nuser: {turn.text}"
+        return prompt
+
+    def _events(self, prompt: Any) -> list[Any]:
+        import asyncio
+        from concurrent.futures import ThreadPoolExecutor
+
         # Only the events hold all of a turn: `messages` is trimmed, and lacks sub-agents' work.
         # A loop of its own, as Strands would use, lets hooks block without stalling other cases.
         events = collected(self.agent.stream_async(prompt))
         with ThreadPoolExecutor(1) as thread:
-            stream = thread.submit(copy_context().run, asyncio.run, events).result()
-        return {"stream": stream, **_design(self.agent)}
+            return thread.submit(copy_context().run, asyncio.run, events).result()
 
 
 def _design(agent: Any) -> dict[str, Any]:
@@ -87,6 +104,16 @@ def _members(root: Any) -> list[Any]:
         else:
             waiting += [node.executor for node in getattr(member, "nodes", {}).values()]
     return list(found.values())
+
+
+@contextmanager
+def _unpaused_afterwards(group: Any) -> Iterator[None]:
+    """A Swarm or Graph that a case leaves paused would take the next case's input for an answer."""
+    try:
+        yield
+    finally:
+        if getattr(getattr(group, "_interrupt_state", None), "activated", False):
+            group._interrupt_state.deactivate()
 
 
 @contextmanager

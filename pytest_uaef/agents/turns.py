@@ -3,6 +3,8 @@
 from itertools import pairwise
 from typing import Any
 
+from pytest_uaef.adapters.pauses import is_paused
+from pytest_uaef.agents.resuming import after_pause
 from pytest_uaef.errors import TraceError
 from pytest_uaef.models import AgentTrace, Message, Usage
 from pytest_uaef.models.trace import total_of
@@ -21,6 +23,7 @@ class Dialogue:
         # The turns that repeated the history and gave one figure of usage for all of it.
         self._undivided: list[int] = []
         self._recorded: AgentTrace | None = None
+        self._paused: AgentTrace | None = None
 
     @property
     def history(self) -> list[dict[str, str]]:
@@ -35,6 +38,9 @@ class Dialogue:
         return any(turn.tool_calls is None for turn in self._turns)
 
     def add(self, text: str, reply: AgentTrace) -> None:
+        paused, self._paused = self._paused, reply if is_paused(reply) else None
+        if paused:
+            reply = after_pause(paused, reply)
         parts = reply.turns
         if start := self._first_new(parts, text):
             if len(reply.turn_usage or ()) != len(parts):
@@ -86,7 +92,7 @@ class Dialogue:
         if len(parts) != len(self._turns) or any(part.tool_calls is None for part in parts):
             return
         replies, inputs = self._turns, self._inputs
-        self._turns, self._inputs, self._undivided = [], [], []
+        self._turns, self._inputs, self._undivided, self._paused = [], [], [], None
         for text, reply, part in zip(inputs, replies, parts, strict=True):
             # A stream of bare text runs the remarks between calls into the answer.
             said, logged = (reply.final_answer or "").strip(), (part.final_answer or "").strip()

@@ -67,6 +67,12 @@ def _read_mapping(value: Any) -> dict[str, Any]:
     return value
 
 
+def _read_stubs(value: Any) -> dict[str, Any]:
+    if not isinstance(value := _unpack(value), dict):
+        raise ValueError('it must map tools to answers, such as {"refund": {"result": "ok"}}.')
+    return value
+
+
 def _read_turns(value: Any) -> list[Any]:
     if not isinstance(value := _unpack(value), list | tuple):
         raise ValueError("it must be a list, with one item for each turn.")
@@ -158,6 +164,7 @@ READERS: dict[str, Callable[[Any], Any]] = {
     "expected_tool_calls": _read_calls,
     "expected_arguments": _read_mapping,
     "context_documents": _read_documents,
+    "tool_stubs": _read_stubs,
     "session_id": _read_name,
     "turn_id": _read_name,
     "turns": _read_turns,

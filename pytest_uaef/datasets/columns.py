@@ -24,6 +24,7 @@ ALIASES = {
     ),
     "expected_arguments": ("expected_arguments",),
     "context_documents": ("context_documents", "context", "contexts", "reference_contexts"),
+    "tool_stubs": ("tool_stubs",),
     "session_id": ("session_id", "conversation_id"),
     "turn_id": ("turn_id", "turn"),
     "turns": ("turns",),

@@ -4,7 +4,9 @@ import re
 from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 
-from pytest_uaef.errors import DatasetError
+from pydantic import ValidationError
+
+from pytest_uaef.errors import DatasetError, first_problem
 from pytest_uaef.models import AgentTrace, Case, Expectation, Message, as_text
 
 
@@ -34,7 +36,11 @@ def join_sessions(entries: Iterable[Entry]) -> Iterator[Entry]:
             whole["metadata"] |= first.case.metadata
             yield Entry(first.place, first.case.model_copy(update=whole))
         else:
-            yield Entry(first.place, Case(**join_turns(_in_order(group), whole)))
+            try:
+                case = Case(**join_turns(_in_order(group), whole))
+            except ValidationError as error:
+                raise DatasetError(f"{first.place}: {first_problem(error)}.") from None
+            yield Entry(first.place, case)
 
 
 def _in_order(turns: list[Entry]) -> list[Entry]:
@@ -84,7 +90,7 @@ def join_turns(entries: list[Entry], whole: dict[str, Any]) -> dict[str, Any]:
     fields.setdefault("trace", _joined_trace(entries))
     own = {
         name: value
-        for name in ("input", *Expectation.model_fields)
+        for name in ("input", "tool_stubs", *Expectation.model_fields)
         if (value := getattr(turns[0], name)) is not None
     }
     if len(turns) == 1 and own.keys().isdisjoint(whole):

@@ -5,6 +5,7 @@ from typing import Any, Self
 from pydantic import Field, field_validator, model_validator
 
 from pytest_uaef.models.base import Model, digest
+from pytest_uaef.models.stubs import ToolStubs, merged_stubs
 from pytest_uaef.models.trace import ToolCall
 
 
@@ -38,6 +39,7 @@ class GroundTruth(Expectation):
     `tags` and `metadata` are the case's, for metrics to read. Changing them is no edit of the case.
     """
 
+    tool_stubs: ToolStubs = None
     turns: list["GroundTruth"] = Field(default_factory=list)
     tags: list[str] = Field(default_factory=list)
     metadata: dict[str, Any] = Field(default_factory=dict)
@@ -59,7 +61,8 @@ class GroundTruth(Expectation):
     @property
     def digest(self) -> str:
         turns = {"turns": [turn.digest for turn in self.turns]} if self.turns else {}
-        return digest(self._stated() | turns)
+        stubs = {"tool_stubs": self.tool_stubs} if self.tool_stubs else {}
+        return digest(self._stated() | turns | stubs)
 
 
 class Case(Expectation):
@@ -73,6 +76,7 @@ class Case(Expectation):
     input: Any = None
     turns: list["Case"] = Field(default_factory=list)
     trace: Any = Field(None, repr=False)
+    tool_stubs: ToolStubs = None
     tags: list[str] = Field(default_factory=list)
     metadata: dict[str, Any] = Field(default_factory=dict)
 
@@ -85,6 +89,13 @@ class Case(Expectation):
     def _name_by_input(self) -> Self:
         if not self.id:
             self.id = self.input_id
+        return self
+
+    @model_validator(mode="after")
+    def _take_stubs_of_turns(self) -> Self:
+        if any(turn.tool_stubs for turn in self.turns):
+            self.tool_stubs = merged_stubs([each.tool_stubs for each in (self, *self.turns)])
+            self.turns = [turn.model_copy(update={"tool_stubs": None}) for turn in self.turns]
         return self
 
     @property
@@ -103,4 +114,5 @@ class Case(Expectation):
         turns = [turn.ground_truth for turn in self.turns]
         for turn in turns:
             turn.tags, turn.metadata = self.tags + turn.tags, self.metadata | turn.metadata
-        return GroundTruth(**self._stated(), turns=turns, tags=self.tags, metadata=self.metadata)
+        stated = self._stated() | {"tool_stubs": self.tool_stubs}
+        return GroundTruth(**stated, turns=turns, tags=self.tags, metadata=self.metadata)

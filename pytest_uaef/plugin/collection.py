@@ -38,7 +38,13 @@ from pytest_uaef.plugin.payload import SKIPPED, TrialEncoder
 from pytest_uaef.plugin.prefetch import Prefetcher, may_be_skipped
 from pytest_uaef.plugin.traces import TraceSource
 from pytest_uaef.plugin.upcoming import Slot, Upcoming
-from pytest_uaef.plugin.usage_checks import check_by, check_parametrized, check_tags, check_test
+from pytest_uaef.plugin.usage_checks import (
+    check_by,
+    check_parametrized,
+    check_stubs_are_used,
+    check_tags,
+    check_test,
+)
 from pytest_uaef.plugin.variants import variants_of
 from pytest_uaef.session.extra_trials import may_take_extra_trials
 from pytest_uaef.session.replay import Replay
@@ -121,6 +127,7 @@ class CollectionPlugin:
             with _placed(item):
                 item.stash[_MARKERS] = self._marker_config(item)
                 check_parametrized(item, self._settings)
+                check_stubs_are_used(item)
                 if (test := test_of(item)) not in checked:
                     checked.add(test)
                     check_tags(self._items.get(test, [item]), self._datasets.get(test))

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 import pytest
 
 from pytest_uaef.adapters import AdapterSpec
+from pytest_uaef.agents.stubs.cases import stubs_unused
 from pytest_uaef.errors import ConfigError, describe_exception
 from pytest_uaef.judge import Judge
 from pytest_uaef.models import AgentTrace, Case, EvaluationResult, GroundTruth, ScoringConfig, Trial
@@ -97,6 +98,8 @@ class ItemState:
         return self.replay.load(self.stored_trial) if self.replay and self.stored_trial else None
 
     def ground_truth(self, given: Truth) -> GroundTruth | None:
+        if isinstance(given, Case) and given.tool_stubs and not (self.trace or given.trace):
+            raise stubs_unused(given)
         truth = as_ground_truth(self.case if given is None else given)
         return self.replayed.ground_truth(len(self.evaluations), truth) if self.replayed else truth
 

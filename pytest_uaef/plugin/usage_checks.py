@@ -6,11 +6,13 @@ import pytest
 
 from pytest_uaef.adapters import resolve_adapter
 from pytest_uaef.agents import as_agent
+from pytest_uaef.agents.stubs.cases import stubs_unused
 from pytest_uaef.errors import ConfigError, suggest
+from pytest_uaef.models import Case
 from pytest_uaef.plugin.activation import uses_uaef
 from pytest_uaef.plugin.item_state import Dataset
 from pytest_uaef.plugin.markers import repeats_of, tags_of
-from pytest_uaef.plugin.node_ids import CASE, REPEAT, case_of, fixtures_of
+from pytest_uaef.plugin.node_ids import CASE, REPEAT, case_of, fixtures_of, parameters_of
 from pytest_uaef.plugin.variants import names_in
 from pytest_uaef.session.variants import check_name
 from pytest_uaef.settings import Settings
@@ -30,6 +32,16 @@ def check_parametrized(item: pytest.Item, settings: Settings) -> None:
                     f"{mark.name} makes tests, so it must stand on a plain test function, its "
                     "class or its module: not on a pytest.param or a unittest method."
                 )
+
+
+def check_stubs_are_used(item: pytest.Item) -> None:
+    fixtures = fixtures_of(item)
+    if "uaef_trace" in fixtures:
+        return
+    given = parameters_of(item).values() if "uaef" in fixtures else [case_of(item)]
+    for case in given:
+        if isinstance(case, Case) and case.tool_stubs:
+            raise stubs_unused(case)
 
 
 def check_tags(items: Sequence[pytest.Item], dataset: Dataset | None) -> None:

@@ -15,6 +15,8 @@ from pytest_uaef.privacy.wildcards import WILDCARD, as_pattern
 
 Plain = dict[str, Any]
 
+_STATED = (*Expectation.model_fields, "tool_stubs")
+
 
 def real_digests(results: Sequence[EvaluationResult]) -> dict[str, str]:
     """Digest the real text. The case's digest never changes with the trace."""
@@ -63,7 +65,7 @@ def contents(trace: Plain, role: str) -> list[str]:
 
 
 def _expected(truth: Plain) -> Plain:
-    stated = {name: truth[name] for name in Expectation.model_fields if name in truth}
+    stated = {name: truth[name] for name in _STATED if name in truth}
     return stated | {"turns": list(map(_expected, truth.get("turns", ())))}
 
 

@@ -13,6 +13,7 @@ from pytest_uaef.adapters import resolve_adapter
 from pytest_uaef.adapters.registry import BUILT_IN
 from pytest_uaef.agents import as_agent
 from pytest_uaef.agents.conversation import check_inputs
+from pytest_uaef.agents.stubs.cases import check_stubs
 from pytest_uaef.datasets import load_dataset
 from pytest_uaef.errors import ConfigError, DatasetError, UaefError
 from pytest_uaef.metrics.registry import all_metrics, by_dimension
@@ -120,6 +121,7 @@ def _live(batch: Batch, cases: Sequence[Case], traces: Sequence[Upload]) -> Live
         raise ConfigError("An agent needs questions. Choose a dataset.")
     for case in cases:
         check_inputs(case)
+        check_stubs(case, agent)
     return LiveAgent(agent, resolve_adapter(form_field("adapter")))
 
 

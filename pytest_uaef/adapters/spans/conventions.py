@@ -7,6 +7,7 @@ from typing import Any, Literal
 from pytest_uaef._util.caching import cached_property
 from pytest_uaef.adapters.blocks import Entry, Role, result_entry, unwrap_result
 from pytest_uaef.adapters.messages import ROLES, find_messages, is_message, opened, read_message
+from pytest_uaef.adapters.pauses import PAUSING_ERROR
 from pytest_uaef.adapters.spans.attributes import Attributes
 from pytest_uaef.adapters.spans.decode import OBSERVATION, Span
 from pytest_uaef.adapters.spans.history import History, is_definition, rows_of
@@ -167,6 +168,17 @@ class Step:
             return None
         said = first(attributes, "exception.message", OBSERVATION + "status_message")
         return as_text(said or self.span.error)
+
+    @property
+    def pauses(self) -> bool:
+        """Whether the step stopped to wait for approval. Tracers may record that as an error."""
+        attributes = self.attributes
+        said = (self.error, *map(attributes.get, ("exception.type", "error.type")))
+        return (
+            any(PAUSING_ERROR.match(text) for text in said if isinstance(text, str))
+            or "pydantic_ai.tool.deferral.name" in attributes
+            or attributes.get(OBSERVATION + "status_message", "").startswith("(Interrupt(value=")
+        )
 
     @cached_property
     def spend(self) -> Spend | None:

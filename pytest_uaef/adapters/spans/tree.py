@@ -192,6 +192,9 @@ class _TraceReader:
         with transcript.within(None, call):
             for child in step.children:
                 self._visit(child, run, call, quiet=False)
+        if step.pauses:
+            transcript.pause()
+            return
         result = step.result
         result.timestamp = parse_time(span.end)
         # If the span has no output, the next model call may show the result.
@@ -221,7 +224,10 @@ class _TraceReader:
         for step in faced:
             self._read_answer(step, since)
         ending = [*faced, *trace.roots[-1:], *trace.model_calls[-1:], *self.agents[:1]]
-        if failures := [step for step in ending if step.kind != "tool" and step.error is not None]:
+        if any(step.pauses for step in self.steps) and next(transcript.open.named(None), None):
+            transcript.pause()
+        ending = [step for step in ending if step.kind != "tool" and not step.pauses]
+        if failures := [step for step in ending if step.error is not None]:
             said = next(filter(None, (step.error for step in failures)), None)
             kind = failures[0].attributes.get("error.type")
             transcript.note(error=said or kind or "The trace ends in a failed span.")

@@ -1,0 +1,90 @@
+"""What a turn's input says to a run that waits for an answer."""
+
+import re
+from collections.abc import Mapping, Sequence
+from contextlib import AbstractContextManager, nullcontext
+from dataclasses import dataclass
+from typing import Any
+
+from pytest_uaef.adapters import to_trace
+from pytest_uaef.adapters.pauses import NOT_APPROVED, waiting_calls
+from pytest_uaef.agents.stubs.active import declining
+from pytest_uaef.models import as_text
+
+_WORDS = "y|yes|approve|approved|accept|confirm"
+_YES = (
+    f"{_WORDS}|yeah|yep|ok|okay|sure|confirmed|accepted|agreed|absolutely|of course|true"
+    "|i (?:approve|confirm|agree|accept)|go ahead|do it|proceed|please do"
+)
+_POLITE = (
+    "please|thanks|thank you|and|it|that|this|with (?:it|that)|sounds good|looks good"
+    "|that(?:'s| is) (?:right|correct|fine)"
+)
+_PHRASE = re.compile(rf"\b(?:(?P<yes>{_YES})|{_POLITE})\b")
+_OPEN_QUESTION = re.compile(
+    r"(?:^|[.!?:,]\s+)(?:what|which|who|where|when|why|how|(?:please )?(?:enter|provide|give))\b"
+)
+_ASKS_CONSENT = re.compile(
+    r"approv|confirm|proceed|continu|allow|permi|authori|accept|reject|deci[ds]|\b(?:ok|okay|yes)\b"
+)
+
+
+def is_clear_yes(said: Any) -> bool:
+    """Whether it agrees and says nothing else. Any other word may be a condition."""
+    if not isinstance(said, str):
+        return said is True
+    text = " ".join(said.casefold().replace("\N{RIGHT SINGLE QUOTATION MARK}", "'").split())
+    agrees = any(match["yes"] for match in _PHRASE.finditer(text))
+    return agrees and not _PHRASE.sub("", text).strip(" .,!;-")
+
+
+@dataclass(frozen=True)
+class Decision:
+    """One answer to everything that waits. `{"resume": value}` gives the framework's own value."""
+
+    said: Any
+
+    @property
+    def is_given(self) -> bool:
+        return isinstance(self.said, Mapping) and self.said.keys() == {"resume"}
+
+    @property
+    def given(self) -> Any:
+        return self.said["resume"]
+
+    @property
+    def approves(self) -> bool:
+        return is_clear_yes(self.given if self.is_given else self.said)
+
+    @property
+    def refusal(self) -> str:
+        """What the model is told in place of the tool's result."""
+        return f"{NOT_APPROVED} The user said: {as_text(self.said)}"
+
+    def value_for(self, asked: Any) -> Any:
+        """What the user's own code gets from an interrupt that asked this."""
+        if self.is_given:
+            return self.given
+        if isinstance(self.said, bool) or _is_open_question(asked):
+            return self.said
+        if not self.approves:
+            return ""  # Any other text, even "no", would pass `if interrupt(...)`.
+        word = self.said.strip(" .!").casefold()
+        return word if re.fullmatch(_WORDS, word) else "yes"
+
+    def enforced(self, paused: Sequence[Any], asked: Sequence[Any]) -> AbstractContextManager[None]:
+        """Without a yes, the calls that wait in the outputs `paused` cannot reach their tools."""
+        if self.approves or self.is_given or all(map(_is_open_question, asked)):
+            return nullcontext()
+        from pytest_uaef.agents.stubs.installing import wrap_frameworks
+
+        wrap_frameworks()
+        calls = [call for each in paused for call in waiting_calls(to_trace(each))]
+        return declining(calls, self.refusal)
+
+
+def _is_open_question(asked: Any) -> bool:
+    """Whether it plainly asks for a fact. In doubt, it asks for consent."""
+    texts = asked.values() if isinstance(asked, Mapping) else [asked]
+    asks = any(isinstance(text, str) and _OPEN_QUESTION.search(text.casefold()) for text in texts)
+    return asks and not _ASKS_CONSENT.search(as_text(asked).casefold())
