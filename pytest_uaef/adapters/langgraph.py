@@ -290,9 +290,11 @@ class _Reader:
                 transcript.settle(call, failure)
         # A call beside the one that paused may still give its result.
         later = self.history.slots[self._paused_at :]
-        if self._paused_at is not None and all(slot.entry.role == "tool" for slot in later):
-            if not later or next(transcript.open.named(None), None):
-                transcript.pause(self._asked)
+        went_on = any(slot.entry.role != "tool" for slot in later) or (
+            later and not transcript.open
+        )
+        if self._paused_at is not None and not went_on:
+            transcript.pause(self._asked)
         transcript.message_ids.update(slot.entry.id for slot in slots if slot.entry.id)
         replied = any(slot.entry.role == "assistant" for slot in slots)
         transcript.tells_calls |= replied and self._saw_the_models()

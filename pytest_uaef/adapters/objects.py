@@ -154,7 +154,11 @@ def _fields(value: Any) -> Data:
 
 
 def _strands_agent(agent: Any) -> Data:
+    state = getattr(agent, "_interrupt_state", None)
+    interrupts = state.interrupts.values() if state and state.activated else ()
+    asked = [each.reason or each.name for each in interrupts if each.response is None]
     return {
+        "__interrupt__": asked or None,
         "messages": agent.messages,
         "system": agent.system_prompt,
         "tools": agent.tool_registry.get_all_tool_specs(),

@@ -24,6 +24,9 @@ class OpenCalls:
     def __contains__(self, call: ToolCall) -> bool:
         return id(call) in self._open
 
+    def __bool__(self) -> bool:
+        return bool(self._open)
+
     def close(self, call: ToolCall) -> None:
         self._open.discard(id(call))
 

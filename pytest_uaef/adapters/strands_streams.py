@@ -47,15 +47,19 @@ def read_stream(transcript: TraceBuilder, stream: list[Any]) -> None:
     elif texts := [event["data"] for event in events if isinstance(event.get("data"), str)]:
         transcript.add(Entry("assistant", "".join(texts)))
     if not transcript.nested:
-        for event in events:
-            transcript.note(error=error_text(first(event, "force_stop_reason", "error") or None))
-        if drafts and not drafts[-1].finished:
-            transcript.note(error=CUT_SHORT)
-        if events and is_result(result := events[-1].get("result")):
-            transcript.resume()
-            note_pause(transcript, result)
-        elif events and (paused := dig(events[-1], "tool_interrupt_event", "interrupts")):
-            note_pause(transcript, {"stop_reason": "interrupt", "interrupts": paused})
+        _read_ending(transcript, events, cut_short=bool(drafts and not drafts[-1].finished))
+
+
+def _read_ending(transcript: TraceBuilder, events: list[Data], *, cut_short: bool) -> None:
+    for event in events:
+        transcript.note(error=error_text(first(event, "force_stop_reason", "error") or None))
+    if cut_short:
+        transcript.note(error=CUT_SHORT)
+    if events and is_result(result := events[-1].get("result")):
+        transcript.resume()
+        note_pause(transcript, result)
+    elif events and (paused := dig(events[-1], "tool_interrupt_event", "interrupts")):
+        note_pause(transcript, {"stop_reason": "interrupt", "interrupts": paused})
 
 
 def _converse_event(event: Data) -> Data | None:
@@ -90,9 +94,9 @@ def _read_whole_messages(transcript: TraceBuilder, events: list[Data]) -> None:
     cancelled = set()
     for event in events:
         cancelled.add(dig(event, "tool_cancel_event", "tool_use", "toolUseId"))
-        if is_result(result := event.get("result")) and not transcript.nested:
+        if dig(event, "result", "stop_reason") == "interrupt" and not transcript.nested:
             _read_sub_agents(transcript, inside_tools)
-            note_pause(transcript, result)
+            transcript.pause()
         usage = dig(event, "event", "metadata", "usage") or usage
         if streamed := event.get("tool_stream_event"):
             inside_tools[dig(streamed, "tool_use", "toolUseId")].append(streamed.get("data"))
@@ -101,8 +105,6 @@ def _read_whole_messages(transcript: TraceBuilder, events: list[Data]) -> None:
             # Older versions keep the usage out of the message.
             for entry in read_message({"usage": usage} | as_dict(message)):
                 call = transcript.open.find(entry.call_id) if entry.role == "tool" else None
-                if call is None and entry.role == "tool" and entry.call_id in transcript.call_ids:
-                    continue  # Its result was read at the pause.
                 entry.declined = bool(call and transcript.waits(call) and call.id in cancelled)
                 transcript.add(entry)
             usage = None

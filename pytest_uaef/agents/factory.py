@@ -100,20 +100,10 @@ def _in_one_task(manager: AbstractAsyncContextManager[Any]) -> Iterator[Any]:
     """Task groups and MCP clients must be left by the task that entered them."""
     import asyncio
 
-    async def hold(ready: "asyncio.Future[Any]", over: "asyncio.Future[Any]") -> None:
-        before = copy_context()
-        built = await manager.__aenter__()
-        ready.set_result((built, _changed(before)))
-        try:
-            raised = await over
-        except asyncio.CancelledError:
-            raised = sys.exc_info()
-        await manager.__aexit__(*raised)
-
     async def enter() -> Any:
         loop = asyncio.get_running_loop()
         ready, over = loop.create_future(), loop.create_future()
-        task = loop.create_task(hold(ready, over))
+        task = loop.create_task(_hold(manager, ready, over))
         try:
             await asyncio.wait([ready, task], return_when=asyncio.FIRST_COMPLETED)
         except asyncio.CancelledError:
@@ -141,6 +131,19 @@ def _in_one_task(manager: AbstractAsyncContextManager[Any]) -> Iterator[Any]:
     finally:
         for token in tokens:
             token.var.reset(token)
+
+
+async def _hold(manager: Any, ready: "asyncio.Future[Any]", over: "asyncio.Future[Any]") -> None:
+    import asyncio
+
+    before = copy_context()
+    built = await manager.__aenter__()
+    ready.set_result((built, _changed(before)))
+    try:
+        raised = await over
+    except asyncio.CancelledError:
+        raised = sys.exc_info()
+    await manager.__aexit__(*raised)
 
 
 def _changed(before: Context) -> dict[Any, Any]:

@@ -54,8 +54,8 @@ class LangChainAgent(FrameworkAgent):
             else:
                 output = pauses.resume(Decision(turn.input), lambda: as_input(turn))
             if is_graph and isinstance(output, dict):
-                output = pauses.noted(output)
                 state.update(output)
+                return pauses.noted(output)
             return output
 
         yield ask

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator
 from importlib import import_module
 from typing import Any
 
+from pytest_uaef.adapters.values import as_list, dig
 from pytest_uaef.agents.approvals import Decision
 from pytest_uaef.errors import ConfigError
 
@@ -19,12 +20,26 @@ class GraphPauses:
         self._graph, self._call = graph, call
         self.output: dict[str, Any] | None = None
 
-    def noted(self, output: Any) -> Any:
+    def noted(self, output: dict[str, Any]) -> dict[str, Any]:
         """The output. One that stopped at a breakpoint gets the key that LangGraph leaves out."""
-        if isinstance(output, dict) and INTERRUPTS not in output and self._at_breakpoint(output):
+        if INTERRUPTS not in output and self._at_breakpoint(output):
             output = output | {INTERRUPTS: []}
-        self.output = output if isinstance(output, dict) and INTERRUPTS in output else None
+        self.output = output if INTERRUPTS in output else None
+        if self.output and self._graph.checkpointer and isinstance(output.get("messages"), list):
+            return output | {"messages": self._with_inner_messages(output["messages"])}
         return output
+
+    def _with_inner_messages(self, messages: list[Any]) -> list[Any]:
+        """A subgraph's messages reach the graph's state only when it ends."""
+        found = {getattr(each, "id", None) or id(each): each for each in messages}
+        for state in self._states()[1:]:
+            for each in as_list(dig(state.values, "messages")):
+                if getattr(each, "type", None) in ("ai", "tool") and each.id:
+                    found.setdefault(each.id, each)
+        return list(found.values())
+
+    def _states(self) -> list[Any]:
+        return list(_with_subgraphs(self._call("get_state", subgraphs=True)))
 
     def _at_breakpoint(self, output: dict[str, Any]) -> bool:
         graphs = [self._graph, *(graph for _, graph in self._graph.get_subgraphs(recurse=True))]
@@ -43,7 +58,7 @@ class GraphPauses:
                 "The graph has paused, and cannot be resumed without a checkpointer. "
                 "Compile it with checkpointer=InMemorySaver()."
             )
-        states = list(_with_subgraphs(self._call("get_state", subgraphs=True)))
+        states = self._states()
         interrupts = output[INTERRUPTS]
         if not interrupts:
             # A breakpoint in a graph that waits for no tool is a place to wait for the next input.
@@ -75,7 +90,7 @@ def _has_calls(state: Any) -> bool:
 def _open_calls(values: Any) -> set[str]:
     """The ids of the last reply's calls that have no result."""
     answered = set()
-    for message in reversed((values.get("messages") or []) if isinstance(values, dict) else []):
+    for message in reversed(as_list(dig(values, "messages"))):
         if getattr(message, "type", None) != "tool":
             return {call["id"] for call in getattr(message, "tool_calls", ())} - answered
         answered.add(message.tool_call_id)

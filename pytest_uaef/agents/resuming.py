@@ -1,5 +1,7 @@
 """The reply that follows a pause, cut down to what happened after it."""
 
+from itertools import takewhile
+
 from pytest_uaef.adapters.pauses import DECLINED, OUTCOME, WAITING, noted, waiting_calls
 from pytest_uaef.models import AgentTrace, Message, ToolCall
 
@@ -10,13 +12,14 @@ def after_pause(paused: AgentTrace, reply: AgentTrace) -> AgentTrace:
     """Both are whole replies. A call that waited goes to this turn, in which it ran."""
     waited = waiting_calls(paused)
     old, spoken = _spoken(paused)[:-1], _spoken(reply)
-    if list(map(_words, old)) != list(map(_words, spoken[: len(old)])) or not old:
+    pairs = list(takewhile(lambda pair: _is_same(*pair), zip(old, spoken, strict=False)))
+    if not pairs:
         return _with_their_calls(reply, waited)
-    repeated = spoken[: len(old)]
-    if any(message.role == "user" for message in spoken[len(old) :]):
+    repeated = spoken[: len(pairs)]
+    if any(message.role == "user" for message in spoken[len(pairs) :]):
         return reply  # The agent took the answer for a new input.
     done = paused.tool_calls or []
-    ran = [c for then, now in zip(old, repeated, strict=True) for c in _new_calls(then, now)]
+    ran = [call for then, now in pairs for call in _new_calls(then, now)]
     end = next(at for at, message in enumerate(reply.messages) if message is repeated[-1]) + 1
     new_ids = {call.id for call in ran}
     settled = {call.id for call in done} - new_ids
@@ -32,6 +35,8 @@ def after_pause(paused: AgentTrace, reply: AgentTrace) -> AgentTrace:
     messages = [*_made(ran, notes), *results, *rest[replied:]]
     calls = [call for message in messages for call in message.tool_calls]
     update = {name: _growth(getattr(paused, name), getattr(reply, name)) for name in _SPENT}
+    if len(pairs) < len(old):  # An inner agent's messages are gone, and their usage with them.
+        update = dict.fromkeys(_SPENT)
     handoffs = reply.handoffs and reply.handoffs[len(paused.handoffs or ()) :]
     fields = {"messages": messages, "tool_calls": calls, "handoffs": handoffs, "turn_usage": None}
     return reply.model_copy(update=update | fields)
@@ -41,8 +46,14 @@ def _spoken(trace: AgentTrace) -> list[Message]:
     return [message for message in trace.messages if message.role in ("user", "assistant")]
 
 
-def _words(message: Message) -> tuple[str, str]:
-    return message.role, message.content
+def _is_same(then: Message, now: Message) -> bool:
+    return (then.role, then.content, _ids(then)) == (now.role, now.content, _ids(now))
+
+
+def _ids(message: Message) -> set[str | None]:
+    """Those of its calls, whether they have run or not."""
+    rows = (row for key in (WAITING, DECLINED) for row in message.metadata.get(key, ()))
+    return {*(call.id for call in message.tool_calls), *(row.get("id") for row in rows)}
 
 
 def _new_calls(then: Message, now: Message) -> list[ToolCall]:

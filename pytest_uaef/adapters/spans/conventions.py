@@ -169,15 +169,22 @@ class Step:
         said = first(attributes, "exception.message", OBSERVATION + "status_message")
         return as_text(said or self.span.error)
 
-    @property
+    def _endings(self) -> list[Any]:
+        bodies = [body for _, body in self._events["output"]]
+        return [*bodies, *as_list(self.attributes.data("gen_ai.output.messages"))]
+
+    @cached_property
     def pauses(self) -> bool:
         """Whether the step stopped to wait for approval. Tracers may record that as an error."""
         attributes = self.attributes
-        said = (self.error, *map(attributes.get, ("exception.type", "error.type")))
+        keys = ("exception.type", "error.type", OBSERVATION + "status_message")
+        said = (self.error, *map(attributes.get, keys))
+        endings = self._endings() if self.kind == "agent" else []
         return (
             any(PAUSING_ERROR.match(text) for text in said if isinstance(text, str))
             or "pydantic_ai.tool.deferral.name" in attributes
-            or attributes.get(OBSERVATION + "status_message", "").startswith("(Interrupt(value=")
+            or bool(dig(decoded(attributes.get("final_result")), "approvals"))
+            or any(dig(each, "finish_reason") == "interrupt" for each in endings)
         )
 
     @cached_property

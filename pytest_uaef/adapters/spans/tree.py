@@ -161,7 +161,9 @@ class _TraceReader:
             elif entry.role == "tool" and (entry.call_id or entry.tool):
                 call = transcript.open.find(entry.call_id, entry.tool)
                 if call and (entry.call_id is None or last_results[entry.call_id] is entry):
-                    transcript.settle(call, deepcopy(entry))
+                    # A call that waited, and has failed with no span of its own, was refused.
+                    refused = entry.declined or (entry.failed and transcript.waits(call))
+                    transcript.settle(call, replace(deepcopy(entry), declined=refused))
 
     def _notice_new_turn(self, questions: list[str], step: Step, run: Step | None) -> None:
         """One trace may hold a whole conversation. Then the user's part of the history grows."""
@@ -224,7 +226,7 @@ class _TraceReader:
         for step in faced:
             self._read_answer(step, since)
         ending = [*faced, *trace.roots[-1:], *trace.model_calls[-1:], *self.agents[:1]]
-        if any(step.pauses for step in self.steps) and next(transcript.open.named(None), None):
+        if transcript.open and any(step.pauses for step in self.steps):
             transcript.pause()
         ending = [step for step in ending if step.kind != "tool" and not step.pauses]
         if failures := [step for step in ending if step.error is not None]:

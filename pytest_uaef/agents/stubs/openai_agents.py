@@ -11,7 +11,6 @@ from pytest_uaef.agents.base import is_a
 from pytest_uaef.agents.stubs.active import Answer, answer_for
 from pytest_uaef.agents.stubs.wrapping import Found, used_by, wrap_method
 from pytest_uaef.errors import ToolStubError
-from pytest_uaef.models import as_text
 
 
 def install() -> None:
@@ -31,19 +30,23 @@ async def _get_all_tools(original: Callable[..., Any], *args: Any, **options: An
 def _stand_in(tool: Any, answer: Answer) -> Any:
     """A copy keeps the tool's schema, guardrails and need of approval."""
 
-    async def invoke(_: Any, arguments: str) -> Any:
+    async def invoke(context: Any, arguments: str) -> Any:
         if problem := _bad_arguments(tool, arguments):
-            return f"{SDK_FAILURE} Error: {problem}"
+            return _failure(context, problem)
         try:
-            result = answer()
+            return answer()
         except ToolStubError as error:
-            return f"{SDK_FAILURE} Error: {error}"
-        # Otherwise the SDK gives the model str(result), as it would for the real tool.
-        return as_text(result) if getattr(tool, "output_json_schema", None) else result
+            return _failure(context, str(error))
 
     stand_in = copy(tool)
     stand_in.on_invoke_tool = invoke
     return stand_in
+
+
+def _failure(context: Any, text: str) -> str:
+    """Only the SDK's own sentence shows in a trace that a call failed."""
+    context._function_tool_default_failure_handled = True  # It need not fit an output schema.
+    return f"{SDK_FAILURE} Error: {text}"
 
 
 def _bad_arguments(tool: Any, arguments: str) -> str | None:
