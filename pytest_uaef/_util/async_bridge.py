@@ -11,10 +11,6 @@ from pytest_uaef._util.forks import ForkSafeLock, on_fork
 if TYPE_CHECKING:
     import asyncio
 
-# Frameworks run blocking models and tools in the loop's pool. With asyncio's few threads, cases
-# that run side by side would queue there, and the wait would count as latency.
-_LOOP_THREADS = 256
-
 _starting = ForkSafeLock()
 _loops: list[asyncio.AbstractEventLoop] = []
 on_fork(after_in_child=_loops.clear)
@@ -29,7 +25,8 @@ def run_sync(value: Any) -> Any:
     if not isinstance(value, Awaitable):
         return value
     import asyncio
-    from concurrent.futures import ThreadPoolExecutor
+
+    from pytest_uaef._util.loops import LoopExecutor
 
     async def outcome() -> tuple[Any, BaseException | None]:
         try:
@@ -40,7 +37,7 @@ def run_sync(value: Any) -> Any:
     with _starting:
         if not _loops:
             _loops.append(asyncio.new_event_loop())
-            _loops[0].set_default_executor(ThreadPoolExecutor(_LOOP_THREADS))
+            _loops[0].set_default_executor(LoopExecutor())
             threading.Thread(target=_loops[0].run_forever, name="uaef-async", daemon=True).start()
     result, error = asyncio.run_coroutine_threadsafe(outcome(), _loops[0]).result()
     if error is not None:

@@ -4,13 +4,27 @@ import threading
 from collections import deque
 from collections.abc import Callable
 from concurrent.futures import FIRST_COMPLETED, Future, wait
-from typing import Any, TypeVar
+from contextvars import copy_context
+from functools import partial, wraps
+from typing import Any, ParamSpec, TypeVar
 
+P = ParamSpec("P")
 T = TypeVar("T")
 
 
 class DeadlineError(Exception):
     """A task was abandoned before it ended."""
+
+
+def in_own_context(function: Callable[P, T]) -> Callable[P, T]:
+    """Each call sees its caller's context variables, and what it sets ends with it."""
+
+    @wraps(function)
+    def call(*args: P.args, **kwargs: P.kwargs) -> T:
+        __tracebackhide__ = True
+        return copy_context().run(function, *args, **kwargs)
+
+    return call
 
 
 def run_with_deadline(task: Callable[[], T], seconds: float, *aborts: "Future[Any]") -> T:
@@ -25,7 +39,10 @@ def run_with_deadline(task: Callable[[], T], seconds: float, *aborts: "Future[An
 
 
 class Pool:
-    """Runs tasks in order, `size` at a time. Unlike the standard pool, it never delays exit."""
+    """Runs tasks in order, `size` at a time. Unlike the standard pool, it never delays exit.
+
+    Each task runs in a copy of the context that submitted it.
+    """
 
     def __init__(self, size: int) -> None:
         self._size, self._running = size, 0
@@ -35,7 +52,7 @@ class Pool:
     def submit(self, task: Callable[[], T]) -> "Future[T]":
         future: Future[T] = Future()
         with self._lock:
-            self._waiting.append((future, task))
+            self._waiting.append((future, partial(copy_context().run, task)))
             if spare := self._running < self._size:
                 self._running += 1
         if spare:

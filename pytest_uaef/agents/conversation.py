@@ -5,6 +5,7 @@ from datetime import UTC, datetime, timedelta
 from time import perf_counter
 from uuid import uuid4
 
+from pytest_uaef._util.threads import in_own_context
 from pytest_uaef.adapters import AdapterSpec, resolve_adapter, to_trace
 from pytest_uaef.agents.base import Agent, Ask, Reply, Turn
 from pytest_uaef.agents.turns import Dialogue
@@ -21,6 +22,7 @@ def check_inputs(case: Case) -> None:
         raise DatasetError(f"The case {case.id!r} has no input to send. Give it one, or a trace.")
 
 
+@in_own_context
 def run_case(
     agent: Agent, case: Case, adapter: AdapterSpec = None, *, needs_calls: bool = False
 ) -> AgentTrace:
