@@ -105,6 +105,8 @@ def _read_whole_messages(transcript: TraceBuilder, events: list[Data]) -> None:
             # Older versions keep the usage out of the message.
             for entry in read_message({"usage": usage} | as_dict(message)):
                 call = transcript.open.find(entry.call_id) if entry.role == "tool" else None
+                if call is None and entry.role == "tool" and entry.call_id in transcript.call_ids:
+                    continue  # Its result was read at the pause.
                 entry.declined = bool(call and transcript.waits(call) and call.id in cancelled)
                 transcript.add(entry)
             usage = None

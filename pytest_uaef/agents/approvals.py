@@ -8,7 +8,7 @@ from typing import Any
 
 from pytest_uaef.adapters import to_trace
 from pytest_uaef.adapters.pauses import NOT_APPROVED, waiting_calls
-from pytest_uaef.agents.stubs.active import declining
+from pytest_uaef.agents.stubs.active import CaseStubs, declining
 from pytest_uaef.models import as_text
 
 _WORDS = "y|yes|approve|approved|accept|confirm"
@@ -72,13 +72,15 @@ class Decision:
         word = self.said.strip(" .!").casefold()
         return word if re.fullmatch(_WORDS, word) else "yes"
 
-    def enforced(self, paused: Sequence[Any], asked: Sequence[Any]) -> AbstractContextManager[None]:
+    def enforced(
+        self, agent: Any, paused: Sequence[Any], asked: Sequence[Any]
+    ) -> AbstractContextManager[None]:
         """Without a yes, the calls that wait in the outputs `paused` cannot reach their tools."""
         if self.approves or self.is_given or all(map(_is_open_question, asked)):
             return nullcontext()
-        from pytest_uaef.agents.stubs.installing import wrap_frameworks
+        from pytest_uaef.agents.stubs.installing import install_in
 
-        wrap_frameworks()
+        install_in(agent, CaseStubs("", None))
         calls = [call for each in paused for call in waiting_calls(to_trace(each))]
         return declining(calls, self.refusal)
 

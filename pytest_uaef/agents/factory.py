@@ -133,7 +133,7 @@ def _in_one_task(manager: AbstractAsyncContextManager[Any]) -> Iterator[Any]:
             token.var.reset(token)
 
 
-async def _hold(manager: Any, ready: "asyncio.Future[Any]", over: "asyncio.Future[Any]") -> None:
+async def _hold(manager: Any, ready: Any, over: Any) -> None:
     import asyncio
 
     before = copy_context()

@@ -72,7 +72,7 @@ class GraphPauses:
         paused = [
             {"messages": s.values["messages"], INTERRUPTS: []} for s in states if _has_calls(s)
         ]
-        with decision.enforced(paused, asked):
+        with decision.enforced(self._graph, paused, asked):
             return self._call("invoke", sent)
 
 

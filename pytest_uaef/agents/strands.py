@@ -9,6 +9,7 @@ from functools import partial
 from typing import Any
 from weakref import WeakKeyDictionary
 
+from pytest_uaef.adapters.objects import to_builtin
 from pytest_uaef.agents.approvals import Decision
 from pytest_uaef.agents.base import Ask, FrameworkAgent, Turn, is_a
 from pytest_uaef.agents.function import collected
@@ -53,7 +54,9 @@ class StrandsAgent(FrameworkAgent):
                 {"interruptResponse": {"interruptId": key, "response": decision.value_for(reason)}}
                 for key, reason in asked.items()
             ]
-            with decision.enforced([{"stream": events}], list(asked.values())):
+            # A result's metrics are the agent's own, and would come to show the later work too.
+            events[:] = to_builtin(events)
+            with decision.enforced(self.agent, [{"stream": events}], list(asked.values())):
                 events += self._events(responses)
         else:
             events[:] = self._events(self._prompt(turn))

@@ -20,7 +20,9 @@ def install() -> None:
 
 def _stream(original: Callable[..., Any], tool: Any, tool_use: Any, *args: Any, **more: Any) -> Any:
     call_id = tool_use.get("toolUseId")
-    if (answer := answer_for(tool.tool_name, call_id)) is None:
+    # An agent that is a tool must be resumed, to hear that its own call was declined.
+    declinable = "" if tool.tool_type == "agent" else call_id
+    if (answer := answer_for(tool.tool_name, declinable)) is None:
         return original(tool, tool_use, *args, **more)
     if original.__qualname__ != "DecoratedFunctionTool.stream":
         return _events(answer, call_id)
