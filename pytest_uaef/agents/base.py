@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable
 from contextlib import AbstractContextManager
 from datetime import datetime
-from typing import Any, NamedTuple, Self
+from typing import Any, ClassVar, NamedTuple, Self
 
 from pytest_uaef.models import AgentTrace, as_text
 from pytest_uaef.settings import Settings
@@ -37,6 +37,8 @@ Ask = Callable[[Turn], Any]
 
 class Agent(ABC):
     """Any number of threads may hold conversations with one."""
+
+    has_own_deadline: ClassVar[bool] = False
 
     @abstractmethod
     def conversation(self, session_id: str) -> AbstractContextManager[Ask]:

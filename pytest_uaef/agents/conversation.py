@@ -2,12 +2,15 @@
 
 from copy import deepcopy
 from datetime import UTC, datetime, timedelta
+from functools import partial
 from time import perf_counter
 from uuid import uuid4
 
+from pytest_uaef._util.exits import exits_as_errors
 from pytest_uaef._util.threads import in_own_context
 from pytest_uaef.adapters import AdapterSpec, resolve_adapter, to_trace
 from pytest_uaef.agents.base import Agent, Ask, Reply, Turn
+from pytest_uaef.agents.time_limit import TimeLimit
 from pytest_uaef.agents.turns import Dialogue
 from pytest_uaef.errors import DatasetError, TraceError
 from pytest_uaef.models import AgentTrace, Case
@@ -23,25 +26,32 @@ def check_inputs(case: Case) -> None:
 
 
 @in_own_context
+@exits_as_errors("agent")
 def run_case(
-    agent: Agent, case: Case, adapter: AdapterSpec = None, *, needs_calls: bool = False
+    agent: Agent,
+    case: Case,
+    adapter: AdapterSpec = None,
+    *,
+    needs_calls: bool = False,
+    timeout: float | None = None,
 ) -> AgentTrace:
     """Hold one new conversation with the agent, and time each turn.
 
     A remote agent's failure ends the conversation, and gives a trace with `error` and all that came
     before. A Python agent's exception is raised. With `needs_calls`, calls that the replies do not
-    show are fetched from the agent's host, if it keeps them.
+    show are fetched from the agent's host, if it keeps them. `timeout` is the seconds that
+    a Python agent gets for each turn.
     """
     check_inputs(case)
     adapter = resolve_adapter(adapter)
     # A UUID meets every service's rules, such as AgentCore's 33 to 100 characters.
     session_id, since = str(uuid4()), datetime.now(UTC) - _CLOCK_SKEW
-    dialogue = Dialogue()
-    with agent.conversation(session_id) as ask:
+    dialogue, limit = Dialogue(), TimeLimit(agent, timeout)
+    with limit.around(agent.conversation(session_id)) as ask:
         for number, sent in enumerate(case.inputs, start=1):
             turn = Turn(deepcopy(sent), session_id, number, dialogue.history)
             text = turn.text  # The agent may change what it is given.
-            dialogue.add(text, _answer(ask, turn, adapter))
+            dialogue.add(text, limit.run(f"turn {number}", partial(_answer, ask, turn, adapter)))
             if dialogue.error is not None:
                 break
         # Before the session is stopped, which may end the agent before it has sent its spans.
@@ -66,8 +76,8 @@ def _answer(ask: Ask, turn: Turn, adapter: AdapterSpec) -> AgentTrace:
     if reply.error is None:
         return to_trace(reply.data, adapter).model_copy(update={"latency": reply.latency})
     try:
-        partial = AgentTrace() if reply.data is None else to_trace(reply.data, adapter)
+        arrived = AgentTrace() if reply.data is None else to_trace(reply.data, adapter)
     except Exception:  # No adapter has to read half a reply, and the failure matters more.
-        partial = AgentTrace()
-    errors = "; ".join(filter(None, [reply.error, partial.error]))
-    return partial.model_copy(update={"latency": reply.latency, "error": errors})
+        arrived = AgentTrace()
+    errors = "; ".join(filter(None, [reply.error, arrived.error]))
+    return arrived.model_copy(update={"latency": reply.latency, "error": errors})

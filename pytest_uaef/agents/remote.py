@@ -22,6 +22,8 @@ _HEADER_NAME = re.compile(r"[A-Za-z0-9!#$%&'*+.^_`|~-]+")
 class RemoteAgent(Agent):
     """`timeout` is the seconds that one turn may take in all; by default, `agent_timeout`."""
 
+    has_own_deadline = True
+
     timeout: float | None = field(default=None, kw_only=True)
 
     def __post_init__(self) -> None:

@@ -3,12 +3,13 @@
 import threading
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
-from contextvars import copy_context
 from copy import copy, deepcopy
 from dataclasses import dataclass
 from typing import Any
 from weakref import WeakKeyDictionary
 
+from pytest_uaef._util.async_bridge import run_sync
+from pytest_uaef._util.deadlines import lift_deadline
 from pytest_uaef.agents.base import Agent, Ask, Turn, is_a
 from pytest_uaef.agents.function import collected
 
@@ -36,6 +37,7 @@ class StrandsAgent(Agent):
     def conversation(self, session_id: str) -> Iterator[Ask]:
         # Copies would not do: hooks, plugins and a swarm's handoff tool hold on to the original.
         members = sorted(_members(self.agent), key=id)
+        lift_deadline()  # The cases before this one have their own.
         with ExitStack() as stack:
             for member in members:
                 stack.enter_context(_locks.setdefault(member, threading.Lock()))
@@ -45,9 +47,6 @@ class StrandsAgent(Agent):
             yield self._ask
 
     def _ask(self, turn: Turn) -> Any:
-        import asyncio
-        from concurrent.futures import ThreadPoolExecutor
-
         prompt = turn.input if isinstance(turn.input, list) else turn.text
         if turn.history and is_a(self.agent, "strands", "Swarm"):
             # A swarm wipes its agents before each task.
@@ -55,9 +54,7 @@ class StrandsAgent(Agent):
             prompt = f"The conversation so far:\n{earlier}\n\nuser: {turn.text}"
         # Only the events hold all of a turn: `messages` is trimmed, and lacks sub-agents' work.
         # A loop of its own, as Strands would use, lets hooks block without stalling other cases.
-        events = collected(self.agent.stream_async(prompt))
-        with ThreadPoolExecutor(1) as thread:
-            stream = thread.submit(copy_context().run, asyncio.run, events).result()
+        stream = run_sync(collected(self.agent.stream_async(prompt)), may_block=True)
         return {"stream": stream, **_design(self.agent)}
 
 

@@ -11,8 +11,9 @@ from typing import TYPE_CHECKING, Any, Literal, NamedTuple, Self, get_type_hints
 
 from pydantic import PydanticUserError, TypeAdapter, ValidationError
 
-from pytest_uaef._util.async_bridge import run_sync
+from pytest_uaef._util.async_bridge import again_if_blocked, run_sync
 from pytest_uaef._util.caching import cached_property
+from pytest_uaef._util.exits import exits_as_errors
 from pytest_uaef.errors import ConfigError, describe_exception, first_problem, suggest
 from pytest_uaef.judge import BudgetSpent, DeniedError
 from pytest_uaef.metrics.ignored_tools import checked_globs, trace_without, truth_without
@@ -253,12 +254,17 @@ class Metric:
                 **self._arguments(trace, truth),
                 **{name: supplied[name] for name in self._supplied},
             }
-            return self._read(run_sync(self.function(trace, **arguments)))
+            return self._read(again_if_blocked(partial(self._call, trace, arguments)))
         except Skip as skip:
             return self.skipped(str(skip), trace_lacks_data=isinstance(skip, TraceLacksData))
         except Exception as error:
             code = "judge_stopped" if isinstance(error, BudgetSpent | DeniedError) else None
             return self._outcome(status="error", reasoning=describe_exception(error), code=code)
+
+    def _call(self, trace: AgentTrace, arguments: Mapping[str, Any]) -> Any:
+        with exits_as_errors("metric"):
+            # `judge.ask` blocks, so on one loop the metrics would take turns.
+            return run_sync(self.function(trace, **arguments), may_block=self.judged)
 
     def skipped(self, reason: str, *, trace_lacks_data: bool = False) -> MetricScore:
         return self._outcome(status="skipped", reasoning=reason, trace_lacks_data=trace_lacks_data)

@@ -5,6 +5,7 @@ import threading
 from collections import Counter
 from collections.abc import Callable
 from contextlib import suppress
+from contextvars import Context
 from dataclasses import dataclass
 from pathlib import Path
 from time import monotonic
@@ -99,7 +100,8 @@ class DeliveryQueue:
             self._write_dead_letter(job, why)
             return
         try:
-            self._pool.submit(lambda: self._work(job))
+            # Out of the request's context, or its tracing would take in our calls.
+            Context().run(self._pool.submit, lambda: self._work(job))
         except RuntimeError as error:  # No thread can be started.
             self._pool = Pool(self._policy.workers)
             self._end(job, describe_exception(error))

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Generator, Iterator
 from contextlib import contextmanager
+from contextvars import copy_context
 from functools import cached_property
 from typing import Any, cast
 
@@ -18,6 +19,7 @@ from pytest_uaef.metrics.registry import from_hook
 from pytest_uaef.metrics.selection import MetricResolver
 from pytest_uaef.models import AgentTrace, Case
 from pytest_uaef.plugin.activation import PAYLOAD, is_dry
+from pytest_uaef.plugin.agent_fixtures import drop_agents
 from pytest_uaef.plugin.context import Context
 from pytest_uaef.plugin.evaluator import Evaluator
 from pytest_uaef.plugin.extra_runner import ExtraRunner
@@ -125,6 +127,8 @@ class CollectionPlugin:
                     checked.add(test)
                     check_tags(self._items.get(test, [item]), self._datasets.get(test))
                     check_test(item, self._datasets.get(test), self._settings)
+        if self._settings.replay:
+            drop_agents(items)
         # A module that failed to import may declare the metric, and its error says more.
         if all_collected:
             check_by(self._context.config, [items, *self._items.values()])
@@ -220,9 +224,17 @@ class CollectionPlugin:
     ) -> Evaluator:
         return Evaluator(self.item_state(item), adapter, design, judge, self._ahead)
 
-    def trace(self, item: pytest.Item, agent: Any, adapter: AdapterSpec, judge: Any) -> AgentTrace:
-        source = TraceSource(self.item_state(item), agent, adapter, judge)
-        return source.trace(self._ahead, self._new_state)
+    def trace(
+        self, request: pytest.FixtureRequest, agent: Any, adapter: AdapterSpec, judge: Any
+    ) -> AgentTrace:
+        source = TraceSource(self.item_state(request.node), agent, adapter, judge)
+        return source.trace(request, self._ahead, self._new_state)
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_fixture_setup(self, request: pytest.FixtureRequest) -> None:
+        state = request.node.stash.get(_STATE, None) if request.scope == "function" else None
+        if state and state.shared_context is None:
+            state.shared_context = copy_context()
 
     @pytest.hookimpl(wrapper=True, trylast=True)
     def pytest_runtest_setup(self, item: pytest.Item) -> Generator[None, None, None]:

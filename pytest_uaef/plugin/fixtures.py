@@ -53,7 +53,7 @@ def uaef_trace(
     request: pytest.FixtureRequest, uaef_agent: Any, uaef_adapter: Any, uaef_judge: Any
 ) -> "AgentTrace":
     """The case's recorded trace, or the agent's run of it, turn by turn and timed."""
-    return _collection(request).trace(request.node, uaef_agent, uaef_adapter, uaef_judge)
+    return _collection(request).trace(request, uaef_agent, uaef_adapter, uaef_judge)
 
 
 @pytest.fixture

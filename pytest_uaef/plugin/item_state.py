@@ -1,6 +1,7 @@
 """One run of one test: what it evaluated, and how it ended."""
 
 import warnings
+from contextvars import Context
 from dataclasses import dataclass
 from functools import cached_property
 from os import PathLike
@@ -78,6 +79,8 @@ class ItemState:
         self.settings, self._variant = self._session.settings, variant
         self.trace: AgentTrace | None = None
         self.is_live = False
+        # The context variables from before the test's own fixtures, which coming cases may share.
+        self.shared_context: Context | None = None
         self._all_recorded = True
         # An error from getting the trace. Raised in the test, it is a failure, not a set-up error.
         self.deferred: Exception | None = dataset.error if dataset else None

@@ -43,7 +43,7 @@ INI_ONLY = {
     "pii_patterns": "YAML: more kinds of personal data, each a regular expression",
     "judge_cache": "on, off, or only: use the cache alone and fail on a miss",
     "judge_budget": "stop when the judge has cost this many US dollars",
-    "agent_timeout": "seconds that a remote agent may take for one turn",
+    "agent_timeout": "seconds that an agent may take for one turn",
     "enable_caching": "false turns the judge's cache off",
     "cache_ttl_seconds": "how long a cached verdict counts",
     "llm_judge": "YAML: the judge's model, sampling and limits",

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from concurrent.futures import Future
 from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import pytest
 
@@ -13,6 +13,9 @@ from pytest_uaef.models import AgentTrace
 from pytest_uaef.plugin.activation import is_dry
 from pytest_uaef.plugin.node_ids import CASE, REPEAT, parameters_of, test_of
 from pytest_uaef.plugin.upcoming import Slot, Upcoming
+
+if TYPE_CHECKING:
+    from pytest_uaef._util.loops import BorrowedLoop
 
 __tracebackhide__ = True
 
@@ -37,24 +40,35 @@ class Prefetcher:
         self._unwanted: set[str] = set()
         config.add_cleanup(self.stop)
 
-    def trace(self, slot: Slot, job_for: Callable[[Slot], Job | None]) -> AgentTrace | None:
+    def trace(
+        self, slot: Slot, job_for: Callable[[Slot], Job | None], loop: "BorrowedLoop | None"
+    ) -> AgentTrace | None:
         """Start the coming trials, and give this one's trace if it was among them.
 
-        A job is handed out once, so an agent is never called twice for one trial.
+        A job is handed out once. The fixtures' `loop` runs only while a test waits here, so jobs
+        that use it go in batches: one that outlasted the wait would count the pause as latency.
         """
         if (group := _group_of(slot.item)) != self._group:
             self.stop()
             self._group = group
+        if not (loop and loop.was_used and slot in self._started):
+            self._start(slot, job_for)
+        future = self._started.pop(slot, None)
+        if loop and future:
+            loop.wait([future])
+            for other in self._started.values() if loop.was_used else ():
+                loop.wait([other])
+        return future.result() if future else None
+
+    def _start(self, slot: Slot, job_for: Callable[[Slot], Job | None]) -> None:
         for coming in (slot, *self._upcoming.after(slot, self.window - 1)):
             if coming in self._seen:
                 continue
-            if _group_of(coming.item) != group:
+            if _group_of(coming.item) != self._group:
                 break
             self._seen.add(coming)
             if (coming is slot or not may_be_skipped(coming.item)) and (job := job_for(coming)):
                 self._started[coming] = self._jobs.submit(job)
-        future = self._started.pop(slot, None)
-        return future.result() if future else None
 
     def wants_warming(self, item: pytest.Item) -> bool:
         return not is_dry(item.config) and test_of(item) not in self._unwanted

@@ -1,21 +1,27 @@
 """Where `uaef_trace` gets its trace: a replayed run, a recording, or the live agent."""
 
 from collections.abc import Callable
-from functools import cached_property
+from contextvars import Context
+from functools import cached_property, partial
 from os import PathLike
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import pytest
 
+from pytest_uaef._util.async_bridge import in_background, using_loop
 from pytest_uaef.adapters import AdapterSpec
 from pytest_uaef.agents import as_agent, run_case
 from pytest_uaef.errors import ConfigError, describe_exception
 from pytest_uaef.judge import Judge
 from pytest_uaef.models import AgentTrace
+from pytest_uaef.plugin.fixture_loops import fixture_loop
 from pytest_uaef.plugin.item_state import ItemState
 from pytest_uaef.plugin.prefetch import Job, Prefetcher
 from pytest_uaef.plugin.upcoming import Slot
 from pytest_uaef.scoring.inputs import prepare_trace, recorded_trace
+
+if TYPE_CHECKING:
+    from pytest_uaef._util.loops import BorrowedLoop
 
 __tracebackhide__ = True
 
@@ -29,20 +35,32 @@ class TraceSource:
         marked = self._dataset.marker.agent if self._dataset else None
         self._agent = self._settings.agent or (agent if marked is None else marked)
         self._adapter, self._judge = state.adapter(adapter), judge
+        self._loop: BorrowedLoop | None = None
 
-    def trace(self, ahead: Prefetcher, state_for: Callable[[Slot], ItemState]) -> AgentTrace:
-        state = self._state
+    def trace(
+        self,
+        request: pytest.FixtureRequest,
+        ahead: Prefetcher,
+        state_for: Callable[[Slot], ItemState],
+    ) -> AgentTrace:
+        state, runs_ahead = self._state, bool(self._dataset and self._dataset.marker.ahead)
+        self._loop, warning = fixture_loop(request, ahead=runs_ahead)
         try:
             state.raise_deferred()
             if state.replay and state.replayed is None:
                 pytest.skip(f"{state.replay.run.name} has no such trial to replay")
             state.is_live = self._is_live(state)
-            if self._warm_judge or (self._dataset and self._dataset.marker.ahead):
-                state.trace = ahead.trace(
-                    state.slot, lambda slot: self._job(state_for(slot), ahead)
+            if self._warm_judge or runs_ahead:
+                state.trace = (state.shared_context or Context()).run(
+                    ahead.trace,
+                    state.slot,
+                    lambda slot: self._job(state_for(slot), ahead),
+                    self._loop if runs_ahead else None,
                 )
             state.trace = state.trace or self._get(state)
         except Exception as error:
+            if warning and state.is_live and (self._loop is None or self._loop.was_used):
+                error.add_note(warning)
             state.deferred = error
             return AgentTrace(error=describe_exception(error))
         return state.trace
@@ -62,7 +80,8 @@ class TraceSource:
         judge = self._warm_judge
 
         def job() -> AgentTrace:
-            trace = self._get(coming)
+            get = partial(self._get, coming)
+            trace = in_background(get) if self._is_live(coming) else get()
             if judge and ahead.wants_warming(coming.item):
                 truth, view = coming.ground_truth(None), judge.for_repeat(coming.repeat)
                 scorer, replayed = coming.markers.scorer, coming.replayed
@@ -100,7 +119,11 @@ class TraceSource:
                 )
             needs_calls = state.markers.scorer.needs_calls(case.ground_truth)
             agent = as_agent(self._agent, self._settings)
-            native = run_case(agent, case, self._adapter, needs_calls=needs_calls)
+            seconds = self._settings.agent_timeout
+            with using_loop(self._loop):
+                native = run_case(
+                    agent, case, self._adapter, needs_calls=needs_calls, timeout=seconds
+                )
         else:
             native = recorded_trace(case, self._adapter, state.item.path.parent)
         return prepare_trace(native, self._adapter, self._settings, case)

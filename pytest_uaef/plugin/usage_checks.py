@@ -8,6 +8,7 @@ from pytest_uaef.adapters import resolve_adapter
 from pytest_uaef.agents import as_agent
 from pytest_uaef.errors import ConfigError, suggest
 from pytest_uaef.plugin.activation import uses_uaef
+from pytest_uaef.plugin.agent_fixtures import is_made_for_each_test
 from pytest_uaef.plugin.item_state import Dataset
 from pytest_uaef.plugin.markers import repeats_of, tags_of
 from pytest_uaef.plugin.node_ids import CASE, REPEAT, case_of, fixtures_of
@@ -56,8 +57,19 @@ def check_test(item: pytest.Item, dataset: Dataset | None, settings: Settings) -
         resolve_adapter(dataset.marker.adapter)
         if dataset.marker.agent is not None:
             as_agent(dataset.marker.agent, settings)
+        elif dataset.marker.ahead and "uaef_trace" in fixtures:
+            _check_agent_lasts(item, settings)
     if settings.replay and "uaef" in fixtures and "uaef_trace" not in fixtures:
         raise ConfigError(
             "--uaef-replay needs the uaef_trace fixture, but this test calls the agent itself. "
             "Use uaef_trace, or deselect the test."
+        )
+
+
+def _check_agent_lasts(item: pytest.Item, settings: Settings) -> None:
+    if is_made_for_each_test(item) and not (settings.agent or settings.replay):
+        raise ConfigError(
+            "ahead=True would run the coming cases on this test's uaef_agent, a function-scoped "
+            'fixture, and on the fixtures behind it. Give it scope="module", and have it return a '
+            "function that makes the agent if each case needs a new one. Or remove ahead=True."
         )

@@ -7,6 +7,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from pytest_uaef._util.async_bridge import in_background
 from pytest_uaef._util.text import join_truncated, pluralize
 from pytest_uaef._util.threads import Pool
 from pytest_uaef.adapters import AdapterSpec, load_traces
@@ -114,7 +115,10 @@ def run_agent(
             return []
         try:
             needs_calls = scorer.needs_calls(case.ground_truth)
-            trace = run_case(agent, case, adapter, needs_calls=needs_calls)
+            seconds = scorer.settings.agent_timeout
+            trace = in_background(
+                partial(run_case, agent, case, adapter, needs_calls=needs_calls, timeout=seconds)
+            )
         except Exception as error:  # The other answers are paid for, and must not be lost.
             trace = AgentTrace(error=agent.without_secrets(describe_exception(error)))
         return [Sample(case.id, trace, case, "agent")]
