@@ -8,7 +8,7 @@ from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from typing import TYPE_CHECKING, Any, TypeVar
 
-from pytest_uaef._util.deadlines import LoopBlockedError, abandonable
+from pytest_uaef._util.deadlines import DEADLINE, LoopBlockedError, abandonable, allow_interruptions
 from pytest_uaef._util.forks import ForkSafeLock, on_fork
 
 if TYPE_CHECKING:
@@ -36,7 +36,7 @@ def run_sync(value: Any, *, may_block: bool = False) -> Any:
 
     It is awaited on the loop chosen with `using_loop`, or else on one shared background loop. So
     this works inside an async test, and a client that binds itself to the first loop it meets
-    keeps working in the next test. A spare loop takes what `may_block` the shared one, and what
+    keeps working in the next test. Another loop takes what `may_block` the shared one, and what
     an awaitable of ours asks for in turn, since that one holds its loop while it waits.
     """
     if not isinstance(value, Awaitable):
@@ -80,9 +80,15 @@ def in_background(task: Callable[[], T]) -> T:
 
 @contextmanager
 def _loop_for(may_block: bool, running: object) -> Iterator[Loop]:
+    from pytest_uaef._util.loops import temporary_loop
+
     chosen = _CHOSEN.get()
     if chosen and chosen[1] == threading.get_ident() and running is None:
         yield chosen[0]
+    elif may_block and running is None and DEADLINE.get() and allow_interruptions():
+        # Here a deadline can interrupt it, so it lets go of what it holds.
+        with temporary_loop() as borrowed:
+            yield borrowed
     elif may_block or _IS_NESTED.get() or any(each.loop is running for each in _shared):
         with _spare_loop() as loop:
             yield loop

@@ -170,7 +170,7 @@ class BackgroundLoop(Loop):
 
 
 class BorrowedLoop(Loop):
-    """Another plugin's loop. It runs only while the thread that borrowed it is in `wait`."""
+    """A loop, such as a fixture's, that runs only while the thread that borrowed it is in `wait`."""
 
     def __init__(self, loop: asyncio.AbstractEventLoop) -> None:
         self.loop, self.was_used = loop, False
@@ -226,3 +226,11 @@ class BorrowedLoop(Loop):
         finally:
             if before is not None:
                 self.loop.set_default_executor(before)
+
+
+@contextmanager
+def temporary_loop() -> Iterator[BorrowedLoop]:
+    """A new loop that runs in this thread."""
+    # With a factory, the runner leaves the thread's current loop as it is.
+    with asyncio.Runner(loop_factory=asyncio.new_event_loop) as runner:
+        yield BorrowedLoop(runner.get_loop())

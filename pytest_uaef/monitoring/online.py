@@ -167,7 +167,7 @@ class OnlineEvaluator:
                 background.submit(Job(evaluation, self._sink_config.steps))
         except KeyboardInterrupt:
             raise
-        except BaseException as error:  # Such as sys.exit in a metric.
+        except BaseException as error:  # Such as sys.exit in an adapter.
             problem = f"nothing was scored: {describe_exception(error)}"
             background.count("failed", problem)
             return EvaluationResult(scores={}, passed=False, failures=[problem], trace=AgentTrace())

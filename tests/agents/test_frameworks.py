@@ -26,8 +26,8 @@ from strands.agent.conversation_manager import SlidingWindowConversationManager
 from strands.multiagent import GraphBuilder, Swarm
 from strands.session import FileSessionManager
 
-from pytest_uaef import AgentCoreAgent, GroundTruth, HttpAgent, evaluate
-from pytest_uaef.agents import as_agent
+from pytest_uaef import AgentCoreAgent, Case, GroundTruth, HttpAgent, evaluate
+from pytest_uaef.agents import as_agent, run_case
 from pytest_uaef.errors import ConfigError
 from tests.adapters import scripted
 from tests.adapters.scripted import Reply
@@ -279,3 +279,17 @@ def test_a_chat_model_and_a_graph_without_messages():
     shout = ParrotFakeChatModel() | (lambda message: message.text)
     for agent in (graph.compile(), shout):
         assert answers(run(agent, "a", "b")) == ["a", "b"]
+
+
+def test_a_strands_agent_that_hangs_is_free_for_the_next_case():
+    agent, hung = remembering(), threading.Event()
+
+    def hang_once(_):
+        if not hung.is_set():
+            hung.set()
+            threading.Event().wait()
+
+    agent.add_hook(hang_once, strands.hooks.BeforeModelCallEvent)
+    with pytest.raises(TimeoutError, match="turn 1"):
+        run_case(as_agent(agent), Case(input="a"), timeout=1)
+    assert answers(run(agent, "b")) == ["b"]

@@ -206,7 +206,9 @@ def test_no_failure_reaches_the_host(online):
     assert online([broken]).evaluate("hi").failures == [
         "broken could not be scored: ZeroDivisionError: division by zero"
     ]
-    assert online([leaving]).evaluate("hi").failures == ["nothing was scored: SystemExit"]
+    assert online([leaving]).evaluate("hi").failures == [
+        "leaving could not be scored: RuntimeError: The metric exited: SystemExit"
+    ]
     evaluator = online()
     results = [evaluator.evaluate(bad) for bad in (object(), None, {"colour": 1}, stream())]
     results.append(evaluator.evaluate("hi", {"expected": 1}))
