@@ -57,7 +57,7 @@ def _read_ending(transcript: TraceBuilder, events: list[Data], *, cut_short: boo
         transcript.note(error=CUT_SHORT)
     if events and is_result(result := events[-1].get("result")):
         transcript.resume()
-        note_pause(transcript, result)
+        note_pause(transcript, as_dict(result))
     elif events and (paused := dig(events[-1], "tool_interrupt_event", "interrupts")):
         note_pause(transcript, {"stop_reason": "interrupt", "interrupts": paused})
 

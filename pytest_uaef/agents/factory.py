@@ -38,8 +38,8 @@ def is_factory(function: Callable[..., Any]) -> bool:
         return issubclass(function, AbstractContextManager | AbstractAsyncContextManager)
     # What contextlib's decorators make is told by its code, which is the same for all.
     code = getattr(getattr(function, "func", function), "__code__", None)
-    made = (decorate(iter) for decorate in (contextmanager, asynccontextmanager))  # type: ignore[arg-type,operator]
-    return any(code is each.__code__ for each in made)
+    nothing: Any = None
+    return code in (contextmanager(nothing).__code__, asynccontextmanager(nothing).__code__)
 
 
 class Factory(Agent):

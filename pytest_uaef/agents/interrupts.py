@@ -89,7 +89,7 @@ def _has_calls(state: Any) -> bool:
 
 def _open_calls(values: Any) -> set[str]:
     """The ids of the last reply's calls that have no result."""
-    answered = set()
+    answered: set[str] = set()
     for message in reversed(as_list(dig(values, "messages"))):
         if getattr(message, "type", None) != "tool":
             return {call["id"] for call in getattr(message, "tool_calls", ())} - answered

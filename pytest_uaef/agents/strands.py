@@ -3,12 +3,13 @@
 import threading
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
-from contextvars import copy_context
 from copy import copy, deepcopy
 from functools import partial
 from typing import Any
 from weakref import WeakKeyDictionary
 
+from pytest_uaef._util.async_bridge import run_sync
+from pytest_uaef._util.deadlines import lift_deadline
 from pytest_uaef.adapters.objects import to_builtin
 from pytest_uaef.agents.approvals import Decision
 from pytest_uaef.agents.base import Ask, FrameworkAgent, Turn, is_a
@@ -35,6 +36,7 @@ class StrandsAgent(FrameworkAgent):
     def conversation(self, session_id: str) -> Iterator[Ask]:
         # Copies would not do: hooks, plugins and a swarm's handoff tool hold on to the original.
         members = sorted(_members(self.agent), key=id)
+        lift_deadline()  # The cases before this one have their own.
         with ExitStack() as stack:
             for member in members:
                 stack.enter_context(_locks.setdefault(member, threading.Lock()))
@@ -71,14 +73,10 @@ class StrandsAgent(FrameworkAgent):
         return prompt
 
     def _events(self, prompt: Any) -> list[Any]:
-        import asyncio
-        from concurrent.futures import ThreadPoolExecutor
-
         # Only the events hold all of a turn: `messages` is trimmed, and lacks sub-agents' work.
         # A loop of its own, as Strands would use, lets hooks block without stalling other cases.
-        events = collected(self.agent.stream_async(prompt))
-        with ThreadPoolExecutor(1) as thread:
-            return thread.submit(copy_context().run, asyncio.run, events).result()
+        events: list[Any] = run_sync(collected(self.agent.stream_async(prompt)), may_block=True)
+        return events
 
 
 def _design(agent: Any) -> dict[str, Any]:

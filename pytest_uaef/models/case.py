@@ -94,7 +94,7 @@ class Case(Expectation):
     @model_validator(mode="after")
     def _take_stubs_of_turns(self) -> Self:
         if any(turn.tool_stubs for turn in self.turns):
-            self.tool_stubs = merged_stubs([each.tool_stubs for each in (self, *self.turns)])
+            self.tool_stubs = merged_stubs([self.tool_stubs, *(t.tool_stubs for t in self.turns)])
             self.turns = [turn.model_copy(update={"tool_stubs": None}) for turn in self.turns]
         return self
 

@@ -253,6 +253,22 @@ def test_work_that_outlives_its_case_does_not_reach_the_tool():
     assert PAID == []
 
 
+def test_what_a_failed_case_left_running_fails_no_other_case():
+    contexts = []
+
+    def agent(text, tool_stubs):
+        contexts.append(copy_context())
+        if text == "first":
+            raise TimeoutError
+        with pytest.raises(ConfigError, match="belongs to no running case"):
+            contexts[0].run(tool(shops.refund).invoke, {"order": "A1"})
+        return "Done."
+
+    with pytest.raises(TimeoutError):
+        run(agent, "first", stubs=OK)
+    assert (run(agent, "second", stubs=OK).final_answer, PAID) == ("Done.", [])
+
+
 def test_a_function_gets_stubs_that_last_for_the_conversation():
     def agent(order, tool_stubs):
         try:

@@ -27,6 +27,7 @@ class CaseStubs:
         # The names under which a tool was found, for those that may be offered under another.
         self.names_of: dict[Hashable, list[str]] = {}
         self.stray_call: str | None = None
+        self.has_failed = False
         self._calls: Counter[str] = Counter()
         self._counting = threading.Lock()
 
@@ -72,12 +73,16 @@ def running(stubs: CaseStubs) -> Iterator[None]:
     _running.add(stubs)
     try:
         yield
+    except BaseException as error:
+        stubs.has_failed = True
+        if not (stubs.stray_call and isinstance(error, Exception)):
+            raise
     finally:
         _running.discard(stubs)
         _current.reset(token)
-        # The framework may have taken the refusal for a failed call, and gone on.
-        if stubs.stray_call:
-            raise _stray(stubs.stray_call) from None
+    # The framework may have wrapped the refusal, or taken it for a failed call and gone on.
+    if stubs.stray_call:
+        raise _stray(stubs.stray_call)
 
 
 @contextmanager
@@ -102,7 +107,9 @@ def answer_for(name: str, call_id: str | None = None, tool: Hashable = None) -> 
         return None
     # The caller has lost its context, or has that of a case that is over.
     cases = [each for each in (own, *_running.copy()) if each and each.stubbed_name(name, tool)]
-    return partial(_refuse, name, cases) if cases else None
+    # What a case that timed out has left running is no fault of the others.
+    blamed = [] if own and own.has_failed else cases
+    return partial(_refuse, name, blamed) if cases else None
 
 
 def _refuse(name: str, cases: list[CaseStubs]) -> None:
