@@ -8,6 +8,7 @@ from typing import Any
 
 from pytest_uaef.adapters import to_trace
 from pytest_uaef.adapters.pauses import NOT_APPROVED, waiting_calls
+from pytest_uaef.adapters.values import first
 from pytest_uaef.agents.stubs.active import CaseStubs, declining
 from pytest_uaef.models import as_text
 
@@ -21,9 +22,12 @@ _POLITE = (
     "|that(?:'s| is) (?:right|correct|fine)"
 )
 _PHRASE = re.compile(rf"\b(?:(?P<yes>{_YES})|{_POLITE})\b")
+# The last sentence, which is the only question.
 _OPEN_QUESTION = re.compile(
-    r"(?:^|[.!?:,]\s+)(?:what|which|who|where|when|why|how|(?:please )?(?:enter|provide|give))\b"
+    r"(?:[^?]*[.!]\s+)?(?:what|which|who|where|when|why|how|(?:please )?(?:enter|provide))\b"
+    r"(?! (?:about|if|not)\b)[^.!?]*[.?]?"
 )
+_NO = re.compile(r"\W*(?:n|no|nope|never|stop|cancel|reject|deny|decline|do not|don.t)\b", re.I)
 _ASKS_CONSENT = re.compile(
     r"approv|confirm|proceed|continu|allow|permi|authori|accept|reject|deci[ds]|\b(?:ok|okay|yes)\b"
 )
@@ -61,11 +65,16 @@ class Decision:
         """What the model is told in place of the tool's result."""
         return f"{NOT_APPROVED} The user said: {as_text(self.said)}"
 
+    def _informs(self, asked: Any) -> bool:
+        """Whether it gives a fact that was asked for."""
+        refuses = self.said is False or _NO.match(as_text(self.said))
+        return _is_open_question(asked) and not refuses
+
     def value_for(self, asked: Any) -> Any:
         """What the user's own code gets from an interrupt that asked this."""
         if self.is_given:
             return self.given
-        if isinstance(self.said, bool) or _is_open_question(asked):
+        if isinstance(self.said, bool) or self._informs(asked):
             return self.said
         if not self.approves:
             return ""  # Any other text, even "no", would pass `if interrupt(...)`.
@@ -76,7 +85,7 @@ class Decision:
         self, agent: Any, paused: Sequence[Any], asked: Sequence[Any]
     ) -> AbstractContextManager[None]:
         """Without a yes, the calls that wait in the outputs `paused` cannot reach their tools."""
-        if self.approves or self.is_given or all(map(_is_open_question, asked)):
+        if self.approves or self.is_given or all(map(self._informs, asked)):
             return nullcontext()
         from pytest_uaef.agents.stubs.installing import install_in
 
@@ -87,6 +96,7 @@ class Decision:
 
 def _is_open_question(asked: Any) -> bool:
     """Whether it plainly asks for a fact. In doubt, it asks for consent."""
-    texts = asked.values() if isinstance(asked, Mapping) else [asked]
-    asks = any(isinstance(text, str) and _OPEN_QUESTION.search(text.casefold()) for text in texts)
-    return asks and not _ASKS_CONSENT.search(as_text(asked).casefold())
+    if isinstance(asked, Mapping) and len(asked) == 1:
+        asked = first(asked, "question", "query", "prompt")
+    text = asked.strip().casefold() if isinstance(asked, str) else ""
+    return bool(_OPEN_QUESTION.fullmatch(text)) and not _ASKS_CONSENT.search(text)
