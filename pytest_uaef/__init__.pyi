@@ -53,6 +53,7 @@ from pytest_uaef.models import Message as Message
 from pytest_uaef.models import MetricComparison as MetricComparison
 from pytest_uaef.models import MetricScore as MetricScore
 from pytest_uaef.models import Run as Run
+from pytest_uaef.models import SimulatedUser as SimulatedUser
 from pytest_uaef.models import ToolCall as ToolCall
 from pytest_uaef.models import ToolSchema as ToolSchema
 from pytest_uaef.models import Trial as Trial

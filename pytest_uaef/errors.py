@@ -30,6 +30,14 @@ class TraceError(UaefError):
     """An agent's output cannot be turned into a trace."""
 
 
+class SimulatorError(UaefError):
+    """A simulated user failed. If the cause `is_lasting`, every later case would fail alike."""
+
+    def __init__(self, message: str, *, is_lasting: bool = False) -> None:
+        super().__init__(message)
+        self.is_lasting = is_lasting
+
+
 class StoreError(UaefError):
     """A stored run cannot be read or written."""
 

@@ -158,6 +158,8 @@ READERS: dict[str, Callable[[Any], Any]] = {
     "expected_tool_calls": _read_calls,
     "expected_arguments": _read_mapping,
     "context_documents": _read_documents,
+    "expected_state": _read_mapping,
+    "simulated_user": _unpack,
     "session_id": _read_name,
     "turn_id": _read_name,
     "turns": _read_turns,

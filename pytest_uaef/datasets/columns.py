@@ -24,6 +24,8 @@ ALIASES = {
     ),
     "expected_arguments": ("expected_arguments",),
     "context_documents": ("context_documents", "context", "contexts", "reference_contexts"),
+    "expected_state": ("expected_state",),
+    "simulated_user": ("simulated_user",),
     "session_id": ("session_id", "conversation_id"),
     "turn_id": ("turn_id", "turn"),
     "turns": ("turns",),
@@ -35,7 +37,7 @@ ALIASES = {
     "metadata": ("metadata", "additional_metadata"),
 }
 # Words of their own that lie close to a known name.
-_NOT_MISSPELT = frozenset({"content", "contents", "conversation", "conversations"})
+_NOT_MISSPELT = frozenset({"content", "contents", "conversation", "conversations", "expectedstatus", "expecteddate", "expectedrate", "expectedstage"})
 
 
 @lru_cache(maxsize=4096)

@@ -4,8 +4,11 @@ import re
 from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 
-from pytest_uaef.errors import DatasetError
+from pydantic import ValidationError
+
+from pytest_uaef.errors import DatasetError, first_problem
 from pytest_uaef.models import AgentTrace, Case, Expectation, Message, as_text
+from pytest_uaef.models.case import AFTER_THE_TURNS
 
 
 class Entry(NamedTuple):
@@ -34,7 +37,11 @@ def join_sessions(entries: Iterable[Entry]) -> Iterator[Entry]:
             whole["metadata"] |= first.case.metadata
             yield Entry(first.place, first.case.model_copy(update=whole))
         else:
-            yield Entry(first.place, Case(**join_turns(_in_order(group), whole)))
+            try:
+                case = Case(**join_turns(_in_order(group), whole))
+            except ValidationError as error:
+                raise DatasetError(f"{first.place}, session {key!r}: {first_problem(error)}.") from None
+            yield Entry(first.place, case)
 
 
 def _in_order(turns: list[Entry]) -> list[Entry]:
@@ -89,6 +96,10 @@ def join_turns(entries: list[Entry], whole: dict[str, Any]) -> dict[str, Any]:
     }
     if len(turns) == 1 and own.keys().isdisjoint(whole):
         return fields | own
+    # Rows of a session have no other place for these than the last.
+    for name in AFTER_THE_TURNS:
+        if name not in whole and (value := getattr(turns[-1], name)) is not None:
+            fields[name], turns[-1] = value, turns[-1].model_copy(update={name: None})
     return fields | {"turns": [turn.model_copy(update={"trace": None}) for turn in turns]}
 
 

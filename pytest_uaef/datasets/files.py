@@ -15,6 +15,7 @@ from pytest_uaef.errors import DatasetError
 
 _WORKBOOKS = (".xlsx", ".xlsm", ".xls")
 _WRAPPERS = ("cases", "testcases", "evalcases", "goldens", "conversationalgoldens")
+_SCENARIOS = "scenarios"
 _LISTS_OF_TEXT = ("context_documents", "retrieval_context", "tags")
 _TEXTS = ("id", "input", "expected_output", "actual_output", "session_id", "turn_id", "trace")
 
@@ -83,6 +84,8 @@ def _document_rows(path: Path, data: Any, columns: Columns) -> list[Row]:
 def _unwrap(top: Row, columns: Columns) -> Any:
     """The list under a key such as `cases`. Without one, the mapping is itself the only case."""
     lists = [value for key, value in top.cells.items() if fold(key) in _WRAPPERS]
+    if not lists and adk.are_scenarios(top.cells.get(_SCENARIOS)):
+        return top.cells[_SCENARIOS]
     if not lists:
         return [top.cells] if top.cells else []
     for key in top.cells:
@@ -101,6 +104,8 @@ def _holds_text(keys: Keys, columns: Columns) -> bool:
     if not keys:
         return True
     field = columns.field(keys[0])
+    if field == "simulated_user":  # A fact is said as it is written, such as the code 007.
+        return keys[1:2] != ("max_turns",)
     if field in _LISTS_OF_TEXT:
         return keys[1:] in ((), (ITEM,))
     return field in _TEXTS and len(keys) == 1

@@ -9,20 +9,36 @@ from pytest_uaef.models.judge_usage import JudgeUsage
 from pytest_uaef.settings.judge import JudgeSettings
 
 
+class Ledger:
+    """What has been used and spent. Clients that share one share the budget."""
+
+    def __init__(self) -> None:
+        self.changed = threading.Condition()
+        self.usage = JudgeUsage()
+        self.spent = 0.0
+        self.reserved: list[float] = []
+
+    def add(self, usage: JudgeUsage) -> None:
+        with self.changed:
+            self.usage += usage
+
+    def take(self) -> JudgeUsage:
+        with self.changed:
+            usage, self.usage = self.usage, JudgeUsage()
+        return usage
+
+
 class Meter:
-    """One process's usage, against its `share` of the `budget`."""
+    """Charges one model's requests to a ledger, against a process's `share` of the `budget`."""
 
     def __init__(
-        self, provider: Provider, settings: JudgeSettings, budget: float | None, share: int
+        self, provider: Provider, settings: JudgeSettings, budget: float | None, share: int, ledger: Ledger
     ) -> None:
         self._provider = provider
         self._settings = settings
         self._budget = budget
         self._share = share
-        self._changed = threading.Condition()
-        self._usage = JudgeUsage()
-        self._spent = 0.0
-        self._reserved: list[float] = []
+        self._ledger = ledger
 
     def cost(self, input_tokens: int, output_tokens: int) -> float | None:
         input_price, output_price = self._settings.input_price, self._settings.output_price
@@ -38,15 +54,6 @@ class Meter:
                 "tokens, or remove the budget."
             )
 
-    def add(self, usage: JudgeUsage) -> None:
-        with self._changed:
-            self._usage += usage
-
-    def take(self) -> JudgeUsage:
-        with self._changed:
-            usage, self._usage = self._usage, JudgeUsage()
-        return usage
-
     def paid(self, send: Callable[[Request], Reply], request: Request) -> Reply:
         """Send within the budget. When its usage is unknown, a request is charged the most."""
         most = self._reserve(request)
@@ -56,16 +63,16 @@ class Meter:
             read, written = reply.input_tokens, reply.output_tokens
             cost = None if read is None or written is None else self.cost(read, written)
             charge = most if cost is None else cost
-            self.add(JudgeUsage(1, 0, read or 0, written or 0, cost))
+            self._ledger.add(JudgeUsage(1, 0, read or 0, written or 0, cost))
             return reply
         except SilentError:
             charge = most
             raise
         finally:
-            with self._changed:
-                self._reserved.remove(most)
-                self._spent += charge
-                self._changed.notify_all()
+            with self._ledger.changed:
+                self._ledger.reserved.remove(most)
+                self._ledger.spent += charge
+                self._ledger.changed.notify_all()
 
     def _reserve(self, request: Request) -> float:
         """Wait while the requests in flight might use up the cap, so only one can pass it."""
@@ -75,15 +82,16 @@ class Meter:
             # No token is shorter than a byte.
             size = len(f"{request.system}{request.prompt}{request.schema}".encode())
             most = self.cost(size, self._settings.max_tokens) or 0.0
-        with self._changed:
-            self._changed.wait_for(
-                lambda: self._spent >= cap or self._spent + sum(self._reserved) < cap
+        ledger = self._ledger
+        with ledger.changed:
+            ledger.changed.wait_for(
+                lambda: ledger.spent >= cap or ledger.spent + sum(ledger.reserved) < cap
             )
-            if self._spent >= cap:
+            if ledger.spent >= cap:
                 part = f" (this worker's share was ${cap:g})" if self._share > 1 else ""
                 raise BudgetSpent(
                     f"The judge's budget of ${self._budget:g} is spent{part}. Raise judge_budget, "
                     "or run again: cached verdicts are free."
                 )
-            self._reserved.append(most)
+            ledger.reserved.append(most)
         return most

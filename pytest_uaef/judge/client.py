@@ -8,7 +8,7 @@ from functools import partial
 from typing import Any, Self
 
 from pytest_uaef.errors import ConfigError
-from pytest_uaef.judge.budget import Meter
+from pytest_uaef.judge.budget import Ledger, Meter
 from pytest_uaef.judge.cache import DiskCache, Memory
 from pytest_uaef.judge.errors import BadReplyError, JudgeError, NoUsableReplyError
 from pytest_uaef.judge.prompt import Question, sendable
@@ -25,7 +25,7 @@ Reader = Callable[[str], Any]
 class Judge:
     """Thread-safe and blocking. Every failure is a `JudgeError`. Make one with `make_judge`."""
 
-    def __init__(self, provider: Provider, settings: Settings, share: int = 1) -> None:
+    def __init__(self, provider: Provider, settings: Settings, share: int = 1, ledger: Ledger | None = None) -> None:
         if settings.judge_cache == "only" and not settings.enable_caching:
             raise ConfigError("judge_cache is 'only' but enable_caching is false. Change one.")
         uses_disk = settings.enable_caching and settings.judge_cache != "off"
@@ -36,8 +36,9 @@ class Judge:
         self._memory = Memory()
         self._disk = DiskCache(settings) if uses_disk and self._scope is not None else None
         self._cache_only = self._disk is not None and settings.judge_cache == "only"
-        self._meter = Meter(provider, self._settings, settings.judge_budget, share)
-        self._sender = RetryingClient(provider, self._meter, self._settings, cap)
+        self._ledger = ledger or Ledger()
+        meter = Meter(provider, self._settings, settings.judge_budget, share, self._ledger)
+        self._sender = RetryingClient(provider, meter, self._settings, cap)
         self._repeat = 0
 
     def ask(self, question: Question) -> Verdict:
@@ -51,13 +52,20 @@ class Judge:
     def complete(self, system: str, prompt: str, schema: Mapping[str, Any] | None = None) -> Any:
         """JSON that fits `schema`, or text when there is none. The prompt is not escaped."""
         source = [sendable(system), sendable(prompt)]
-        self._check_size(source)
         request = Request(source[0], source[1])
         read: Reader = read_text
         if schema is not None:
             wanted = f"Answer with JSON alone, fitting this JSON Schema: {json.dumps(schema)}"
             request = replace(request, system=f"{source[0]}\n\n{wanted}".strip(), schema=schema)
             read = _json_reader(schema)
+        return self.answer(request, source, read)
+
+    def answer(self, request: Request, source: list[str], read: Reader) -> Any:
+        """What `read` makes of the reply. If it raises `BadReplyError`, the model is asked again.
+
+        `source` is all the text from which the answer may take personal data.
+        """
+        self._check_size(source)
         return copy.deepcopy(self._answer(request, source, read)[0])
 
     def for_repeat(self, n: int) -> Self:
@@ -73,7 +81,7 @@ class Judge:
 
     def take_usage(self) -> JudgeUsage:
         """What was used since the last take."""
-        return self._meter.take()
+        return self._ledger.take()
 
     def close(self) -> None:
         """Make every call that is waiting give up, and send nothing more."""
@@ -96,7 +104,7 @@ class Judge:
         if self._disk is None:
             return self._new(request, read)
         if answer := self._disk.read(key, source):
-            self._meter.add(JudgeUsage(cached=1))
+            self._ledger.add(JudgeUsage(cached=1))
             return answer
         if self._cache_only:
             raise JudgeError(
@@ -150,7 +158,7 @@ def _json_reader(schema: Mapping[str, Any]) -> Callable[[str], Any]:
     return read
 
 
-def make_judge(spec: str | Judge | Provider | None, settings: Settings, *, share: int = 1) -> Judge:
+def make_judge(spec: str | Judge | Provider | None, settings: Settings, *, share: int = 1, ledger: Ledger | None = None) -> Judge:
     """A judge for `bedrock:MODEL`, `openai:MODEL` or a provider. With None, the settings decide.
 
     `share` is the number of processes that divide the concurrency and the budget. Nothing is
@@ -159,7 +167,7 @@ def make_judge(spec: str | Judge | Provider | None, settings: Settings, *, share
     if isinstance(spec, Judge):
         return spec
     provider = spec if isinstance(spec, Provider) else _provider(spec or settings.judge, settings)
-    return Judge(provider, settings, max(1, share))
+    return Judge(provider, settings, max(1, share), ledger)
 
 
 def _provider(spec: object, settings: Settings) -> Provider:

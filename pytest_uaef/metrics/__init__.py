@@ -52,6 +52,7 @@ from pytest_uaef.metrics.responsible_ai import (
     safety_score,
     toxicity_score,
 )
+from pytest_uaef.metrics.state import final_state
 from pytest_uaef.metrics.tool_calling import (
     mcp_compliance,
     parameter_quality,
@@ -83,6 +84,7 @@ __all__ = [
     "delegation_quality",
     "exact_match",
     "fallacy_detection",
+    "final_state",
     "get_metric",
     "hallucination_score",
     "holistic_llm_judge",

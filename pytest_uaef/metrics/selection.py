@@ -80,6 +80,16 @@ class MetricResolver:
         optional = (name for name, each in chosen.items() if each.opt_in and name not in names)
         return Selection(list(chosen.values()), True, frozenset(optional))
 
+    def unknown(self, specs: Iterable[Any]) -> list[str]:
+        """Those names among the specs that are no metric, dimension or preset."""
+        specs = list(specs)
+        objects = [spec for spec in specs if isinstance(spec, Metric)]
+        metrics = [*all_metrics().values(), *self.provided.values(), *self.local.values(), *objects]
+        names = {OVERALL, *(each.name for each in metrics)}
+        groups = {*PRESETS, *(each.dimension for each in metrics)}
+        given = dict.fromkeys(spec for spec in specs if isinstance(spec, str))
+        return [name for name in given if name not in names and dimension_key(name) not in groups]
+
     def check(self, settings: Settings, in_use: Iterable[Metric] = ()) -> None:
         """Refuse settings that name a metric, an option or a dimension that does not exist."""
         known = {**all_metrics(), **self.provided, **{each.name: each for each in in_use}}

@@ -6,6 +6,7 @@ from typing import Any, Literal, NamedTuple
 
 from pytest_uaef.metrics.matching.calls import format_call
 from pytest_uaef.models import AgentTrace, Message, ToolCall, as_text, to_plain
+from pytest_uaef.models.trace import SIMULATED
 
 Kind = Literal["system", "user", "assistant", "reasoning", "call", "result"]
 
@@ -17,6 +18,12 @@ class Step(NamedTuple):
     text: str = ""
     agent: str | None = None
     call: ToolCall | None = None
+    is_simulated: bool = False
+
+    @property
+    def who(self) -> str | None:
+        """What a report adds to the step's role."""
+        return SIMULATED if self.is_simulated else self.agent
 
 
 def steps_of(trace: AgentTrace) -> list[Step]:
@@ -88,7 +95,8 @@ def _message_steps(message: Message, answered: Counter[Any]) -> Iterator[Step]:
     if message.reasoning:
         yield Step("reasoning", message.reasoning, message.agent)
     if message.content or not message.tool_calls:
-        yield Step(message.role, message.content, message.agent)
+        is_simulated = message.metadata.get(SIMULATED) is True
+        yield Step(message.role, message.content, message.agent, None, is_simulated)
     yield from _call_steps(message.tool_calls, message.agent, answered)
 
 

@@ -1,7 +1,7 @@
 """The data, with no behaviour beyond derived values."""
 
 from pytest_uaef.models.base import Model, as_text, digest, readable_json, to_json, to_plain
-from pytest_uaef.models.case import Case, Expectation, GroundTruth
+from pytest_uaef.models.case import Case, Expectation, GroundTruth, SimulatedUser
 from pytest_uaef.models.comparison import Comparison, Failure, MetricComparison
 from pytest_uaef.models.design import AgentDesign
 from pytest_uaef.models.result import EvaluationResult, MetricScore
@@ -30,6 +30,7 @@ __all__ = [
     "Run",
     "RunHeader",
     "ScoringConfig",
+    "SimulatedUser",
     "ToolCall",
     "ToolSchema",
     "Trial",

@@ -1,11 +1,29 @@
 """What an agent is asked, and what it should do."""
 
+from collections.abc import Sequence
 from typing import Any, Self
 
 from pydantic import Field, field_validator, model_validator
 
 from pytest_uaef.models.base import Model, digest
 from pytest_uaef.models.trace import ToolCall
+
+
+class SimulatedUser(Model):
+    """Who goes on with the conversation after the case's input. Text alone is its goal.
+
+    `max_turns` counts all the user's messages, the case's own too.
+    """
+
+    goal: str = Field(pattern=r"\S")
+    facts: dict[str, Any] | list[Any] | str | None = None
+    persona: str | None = None
+    max_turns: int = Field(10, ge=2)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _read_short_form(cls, data: Any) -> Any:
+        return {"goal": data} if isinstance(data, str) else data
 
 
 class Expectation(Model):
@@ -15,6 +33,8 @@ class Expectation(Model):
     expected_tool_calls: list[ToolCall] | None = None
     expected_arguments: dict[str, Any] | None = None
     context_documents: list[str] | None = None
+    expected_state: dict[str, Any] | None = Field(None, min_length=1)
+    simulated_user: SimulatedUser | None = None
 
     @field_validator("expected_tool_calls")
     @classmethod
@@ -30,6 +50,22 @@ class Expectation(Model):
 
 
 _EXPECTED = tuple(Expectation.model_fields)
+# These concern what follows the last turn, so no turn can state them.
+AFTER_THE_TURNS = ("expected_state", "simulated_user")
+
+
+def _check_turns(whole: Expectation, turns: Sequence[Expectation]) -> None:
+    for number, turn in enumerate(turns, start=1):
+        for name in turn._stated():
+            if name in AFTER_THE_TURNS:
+                raise ValueError(f"turn {number} has {name}, which only the whole case can have")
+            if whole.simulated_user:
+                raise ValueError(
+                    f"turn {number} has {name}, but with a simulated_user the turns differ from "
+                    "run to run, so only the whole case can have expectations"
+                )
+    if whole.simulated_user and whole.simulated_user.max_turns <= len(turns):
+        raise ValueError(f"simulated_user.max_turns must be over the case's own {len(turns)} turns")
 
 
 class GroundTruth(Expectation):
@@ -41,6 +77,11 @@ class GroundTruth(Expectation):
     turns: list["GroundTruth"] = Field(default_factory=list)
     tags: list[str] = Field(default_factory=list)
     metadata: dict[str, Any] = Field(default_factory=dict)
+
+    @model_validator(mode="after")
+    def _refuse_misplaced(self) -> Self:
+        _check_turns(self, self.turns)
+        return self
 
     @property
     def parts(self) -> list["GroundTruth"]:
@@ -83,6 +124,7 @@ class Case(Expectation):
 
     @model_validator(mode="after")
     def _name_by_input(self) -> Self:
+        _check_turns(self, self.turns)
         if not self.id:
             self.id = self.input_id
         return self
@@ -100,7 +142,7 @@ class Case(Expectation):
 
     @property
     def ground_truth(self) -> GroundTruth:
-        turns = [turn.ground_truth for turn in self.turns]
+        turns = [] if self.simulated_user else [turn.ground_truth for turn in self.turns]
         for turn in turns:
             turn.tags, turn.metadata = self.tags + turn.tags, self.metadata | turn.metadata
         return GroundTruth(**self._stated(), turns=turns, tags=self.tags, metadata=self.metadata)

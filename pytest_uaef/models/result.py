@@ -7,7 +7,7 @@ from pydantic import Field
 from pytest_uaef.models.base import Model
 from pytest_uaef.models.case import GroundTruth
 from pytest_uaef.models.dimensions import OVERALL
-from pytest_uaef.models.trace import AgentTrace
+from pytest_uaef.models.trace import SIMULATION_END, AgentTrace
 
 
 class MetricScore(Model):
@@ -64,7 +64,8 @@ class EvaluationResult(Model):
     @property
     def errors(self) -> list[str]:
         """What went wrong with the agent or a metric. Such a result never passes."""
-        agent = [] if self.trace.error is None else [f"the agent failed: {self.trace.error}"]
+        blame = "" if self.trace.metadata.get(SIMULATION_END) == "error" else "the agent failed: "
+        agent = [] if self.trace.error is None else [blame + self.trace.error]
         return agent + [
             f"{name} could not be scored: {score.reasoning}"
             for name, score in self.scores.items()

@@ -12,6 +12,9 @@ from pytest_uaef.models.base import Model
 Count = Annotated[int, Field(ge=0)]
 Amount = Annotated[float, Field(ge=0, allow_inf_nan=False)]
 
+# Keys of `metadata`: a message's, if a simulated user wrote it, and the trace's, for how it ended.
+SIMULATED, SIMULATION_END = "simulated", "simulation_end"
+
 _ARGUMENT_KEYS = ("arguments", "args", "kwargs", "parameters")
 
 
@@ -96,12 +99,14 @@ class AgentTrace(Usage):
     """A single, multi-turn or multi-agent run.
 
     Left out, `tool_calls` and `final_answer` are read from the messages. `tool_calls=[]` says
-    that the agent called nothing, and None that the source does not tell.
+    that the agent called nothing, and None that the source does not tell. `final_state` is a
+    snapshot of what the agent works on, such as a database, taken after its last turn.
     """
 
     messages: list[Message] = Field(default_factory=list)
     tool_calls: list[ToolCall] | None = None
     final_answer: str | None = None
+    final_state: dict[str, Any] | None = None
     handoffs: list[Handoff] | None = None
     error: str | None = None
     metadata: dict[str, Any] = Field(default_factory=dict)

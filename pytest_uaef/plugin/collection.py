@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Generator, Iterator
 from contextlib import contextmanager
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, cast
 
 import pytest
@@ -17,7 +17,7 @@ from pytest_uaef.metrics import Metric
 from pytest_uaef.metrics.registry import from_hook
 from pytest_uaef.metrics.selection import MetricResolver
 from pytest_uaef.models import AgentTrace, Case
-from pytest_uaef.plugin.activation import PAYLOAD, is_dry
+from pytest_uaef.plugin.activation import PAYLOAD, is_dry, uses_uaef
 from pytest_uaef.plugin.context import Context
 from pytest_uaef.plugin.evaluator import Evaluator
 from pytest_uaef.plugin.extra_runner import ExtraRunner
@@ -34,8 +34,10 @@ from pytest_uaef.plugin.node_ids import (
     test_of,
     trial_of,
 )
+from pytest_uaef.plugin.own_scores import as_metric
 from pytest_uaef.plugin.payload import SKIPPED, TrialEncoder
 from pytest_uaef.plugin.prefetch import Prefetcher, may_be_skipped
+from pytest_uaef.plugin.recordable import recordable_names
 from pytest_uaef.plugin.traces import TraceSource
 from pytest_uaef.plugin.upcoming import Slot, Upcoming
 from pytest_uaef.plugin.usage_checks import check_by, check_parametrized, check_tags, check_test
@@ -131,12 +133,23 @@ class CollectionPlugin:
             in_use = (
                 metric for each in self._marker_configs.values() for metric in each.scorer.metrics
             )
-            self._resolver.check(self._settings, in_use)
+            self._resolver.check(self._settings, [*self._recorded(items), *in_use])
         if not is_dry(self._context.config) and any(map(self._needs_default_judge, items)):
             self._judges.get(None)  # It checks the judge that it gives.
         if may_take_extra_trials(self._settings) and not is_dry(self._context.config):
             self.extra_runner = ExtraRunner(items[0].session, self._upcoming)
             self._context.config.pluginmanager.register(self.extra_runner, "uaef-extra-trials")
+
+    def _recorded(self, items: list[pytest.Item]) -> list[Metric]:
+        """What the tests record, as metrics, so that settings can name it."""
+        settings = self._settings
+        if not (settings.fail_under or settings.metrics or settings.dimension_weights):
+            return []
+        tests = [*items, *(own[0] for own in self._items.values() if uses_uaef(own[0]))]
+        names = {name for each in self._marker_configs.values() for name in each.recorded}
+        for item in {test_of(each): each for each in tests}.values():
+            names.update(recordable_names(item) or ())
+        return list(map(as_metric, self._resolver.unknown(names)))
 
     def look_ahead(self, items: list[pytest.Item]) -> tuple[int, list[int]]:
         """Give how many coming tests can be worked on, and the places of those that gain by it."""
@@ -177,6 +190,7 @@ class CollectionPlugin:
         marks, module = list(item.iter_markers("uaef")), getattr(item, "module", None)
         tags = marked_tags(item, marks)
         key = (module, id(item.get_closest_marker("uaef_repeat")), tags, *map(id, marks))
+        key += (test_of(item) if marks else None,)  # Tests may differ in what they record.
         if key not in self._marker_configs:
             own = [each for each in vars(module or object).values() if isinstance(each, Metric)]
             # A copy with options is meant only where it is passed as an object.
@@ -185,7 +199,7 @@ class CollectionPlugin:
                 self._resolver.provided, local, self._modules - {getattr(module, "__name__", "")}
             )
             self._marker_configs[key] = MarkerConfig(
-                marks, repeats_of(item, self._settings), resolver, self._settings, tags
+                marks, repeats_of(item, self._settings), resolver, self._settings, tags, partial(recordable_names, item)
             )
         return self._marker_configs[key]
 
@@ -246,6 +260,7 @@ class CollectionPlugin:
         state.raise_deferred()
         try:
             yield
+            state.settle_own_scores(is_complete=True)
         except pytest.exit.Exception:
             raise
         except (Exception, pytest.fail.Exception) as error:

@@ -8,12 +8,13 @@ from pytest_uaef.adapters import AdapterSpec
 from pytest_uaef.assertions import Assertions
 from pytest_uaef.errors import ConfigError, first_problem
 from pytest_uaef.metrics.selection import as_list
-from pytest_uaef.models import AgentDesign, EvaluationResult
+from pytest_uaef.models import AgentDesign, AgentTrace, EvaluationResult, GroundTruth
 from pytest_uaef.plugin.item_state import ItemState
 from pytest_uaef.plugin.prefetch import Prefetcher
 from pytest_uaef.scoring.inputs import ScoringInput, Truth, prepare_trace
 from pytest_uaef.scoring.scorer import NONE_KNOWN
 from pytest_uaef.session.setup import Metrics
+from pytest_uaef.simulation.state import snapshot_by
 
 __tracebackhide__ = True
 
@@ -25,10 +26,12 @@ class Evaluator(Assertions):
         adapter: AdapterSpec,
         design: Any,
         judge: Any,
+        snapshot: Any,
         ahead: Prefetcher,
     ) -> None:
         super().__init__(state.settings, state.adapter(adapter))
         self._state, self._judge, self._ahead = state, judge, ahead
+        self._snapshot = snapshot_by(snapshot)
         if design is not None:
             try:
                 stated = AgentDesign.model_validate(design)
@@ -65,6 +68,9 @@ class Evaluator(Assertions):
         more = as_list(metrics)
         scorer = state.markers.scorer_with(more) if more else state.markers.scorer
         trace = prepare_trace(run, adapter or self._adapter, state.settings, state.case)
+        if run is not state.trace and not state.is_recording(run):
+            self._check_simulated(trace, truth)
+            trace = self._with_state(trace, number)
         judge = state.judges.get(self._judge) if scorer.judged else None
         replayed = state.replayed if run is state.trace else None
         known = replayed.kept_scores(number, scorer, judge) if replayed else NONE_KNOWN
@@ -72,3 +78,30 @@ class Evaluator(Assertions):
         result = scorer.start(given, judge and judge.for_repeat(state.repeat), known)()
         state.add(result, scorer, judge, is_recorded=state.is_recording(run))
         return result
+
+    def record(self, **scores: Any) -> None:
+        """Give the test's own scores: each a bool or a number from 0 to 1, or `(score, reason)`.
+
+        None says that a score does not apply. Floors are enforced when the test body ends.
+        """
+        self._state.add_own_scores(scores)
+
+    def _check_simulated(self, trace: AgentTrace, truth: GroundTruth | None) -> None:
+        if truth and truth.simulated_user and self._state.trace is None and trace.turn_count < 2:
+            raise ConfigError(
+                "The case has a simulated_user, but the test called the agent itself, for one "
+                "turn. Use the uaef_trace fixture, which holds the conversation."
+            )
+
+    def _with_state(self, trace: AgentTrace, number: int) -> AgentTrace:
+        """Add the snapshot to a run that the test made itself. A copy of `uaef_trace` has one."""
+        state = self._state
+        if state.trace is not None and trace.final_state is not None:
+            return trace
+        if state.replayed:
+            found = state.replayed.result(number).trace.final_state
+        elif self._snapshot and trace.error is None:
+            found = self._snapshot(trace.session_id)
+        else:
+            return trace
+        return trace.model_copy(update={"final_state": found})

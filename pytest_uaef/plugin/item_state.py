@@ -1,6 +1,7 @@
 """One run of one test: what it evaluated, and how it ended."""
 
 import warnings
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from os import PathLike
@@ -12,16 +13,17 @@ import pytest
 from pytest_uaef.adapters import AdapterSpec
 from pytest_uaef.errors import ConfigError, describe_exception
 from pytest_uaef.judge import Judge
-from pytest_uaef.models import AgentTrace, Case, EvaluationResult, GroundTruth, ScoringConfig, Trial
+from pytest_uaef.models import AgentTrace, Case, EvaluationResult, GroundTruth, MetricScore, ScoringConfig, Trial
 from pytest_uaef.models.copying import copy_data
 from pytest_uaef.models.trial import Source, minimums
 from pytest_uaef.plugin.gate_report import fail
 from pytest_uaef.plugin.judges import JUDGE_STOPPED, Judges, judge_has_stopped
 from pytest_uaef.plugin.markers import DatasetMarker, MarkerConfig
 from pytest_uaef.plugin.node_ids import case_of, fixtures_of, nodeid_of, trial_of
+from pytest_uaef.plugin.own_scores import OwnScores
 from pytest_uaef.plugin.upcoming import Slot
 from pytest_uaef.report.failure import failure_message
-from pytest_uaef.scoring.inputs import Truth, as_ground_truth, inputs_of
+from pytest_uaef.scoring.inputs import ScoringInput, Truth, as_ground_truth, inputs_of
 from pytest_uaef.scoring.scorer import Scorer
 from pytest_uaef.scoring.verdict import (
     fatal_misses,
@@ -84,6 +86,8 @@ class ItemState:
         self.stated_design: dict[str, Any] = {}
         self.evaluations: list[Evaluation] = []
         self._used: dict[tuple[Scorer, Judge | None], None] = {}
+        self._scorers: list[Scorer] = []
+        self._own = OwnScores()
         self._closed = self._failed = self._skipped = self._xfail = False
         self._error: BaseException | None = None
 
@@ -133,17 +137,62 @@ class ItemState:
     def add(
         self, result: EvaluationResult, scorer: Scorer, judge: Judge | None, *, is_recorded: bool
     ) -> None:
-        self._all_recorded &= is_recorded
-        result.test, result.case_id, result.repeat = *self.key, self.repeat
-        result.position = self._position
-        # The test gets the result too, and what it does to it must not change the record.
-        own = copy_data({"scores": result.scores, "ground_truth": result.ground_truth})
-        self.evaluations.append(self._session.evaluation(result.model_copy(update=own)))
         self._used[scorer, judge] = None
+        self._keep(result, scorer, is_recorded=is_recorded)
         if judge_has_stopped(result):
             self.item.session.shouldfail = JUDGE_STOPPED
         if self._closed and (message := self._failure(self.evaluations[-1])):
             fail(message)
+
+    def _keep(self, result: EvaluationResult, scorer: Scorer, *, is_recorded: bool) -> None:
+        self._all_recorded &= is_recorded
+        self._placed(result)
+        # The test gets the result too, and what it does to it must not change the record.
+        own = copy_data({"scores": result.scores, "ground_truth": result.ground_truth})
+        self.evaluations.append(self._session.evaluation(result.model_copy(update=own)))
+        self._scorers.append(scorer)
+
+    def add_own_scores(self, values: Mapping[str, Any]) -> None:
+        metrics = [m for scorer in (self.markers.scorer, *self._scorers) for m in scorer.metrics]
+        stored = self.replayed.results if self.replayed else None
+        self._own.add(values, len(self.evaluations), metrics, stored)
+        for evaluation in self.settle_own_scores() if self._closed else ():
+            if message := self._failure(evaluation):
+                fail(message)
+
+    def settle_own_scores(self, *, is_complete: bool = False) -> list[Evaluation]:
+        """Put what the test recorded into its results, and give those.
+
+        A test whose body `is_complete` must have recorded every name that its markers leave to it.
+        """
+        if is_complete:
+            self._own.require(self.markers.recorded)
+        places = self._own.take([each.result for each in self.evaluations])
+        for at, scores in places.items():
+            if at == len(self.evaluations):
+                self._keep_unevaluated(scores)
+                continue
+            old = self.evaluations[at].result
+            given = ScoringInput(old.trace, old.ground_truth, old.inputs)
+            new = self._scorers[at].result_of(old.scores | scores, given)
+            self.evaluations[at].rescore(self._placed(new))
+        return [self.evaluations[at] for at in places]
+
+    def _keep_unevaluated(self, scores: dict[str, MetricScore]) -> None:
+        """Make a result of recorded scores alone, with the trace that they are about, if any."""
+        if self.evaluations:
+            last = self.evaluations[-1].result
+            given, is_recorded = ScoringInput(last.trace, last.ground_truth, last.inputs), True
+        else:
+            given = ScoringInput(self.trace or AgentTrace(), self.ground_truth(None), self.inputs)
+            is_recorded = self.trace is not None and not self.is_live
+        scorer = self.markers.scorer
+        self._keep(scorer.result_of(scores, given), scorer, is_recorded=is_recorded)
+
+    def _placed(self, result: EvaluationResult) -> EvaluationResult:
+        result.test, result.case_id, result.repeat = *self.key, self.repeat
+        result.position = self._position
+        return result
 
     @property
     def _position(self) -> int | None:
@@ -156,7 +205,8 @@ class ItemState:
 
     @property
     def _config(self) -> ScoringConfig:
-        return self.markers.config(*self._used or [(self.markers.scorer, None)])
+        used = self._used or ([] if self.evaluations else [(self.markers.scorer, None)])
+        return self.markers.config(frozenset(self._own.names), *used)
 
     def note_error(self, error: BaseException) -> None:
         self._error = self._error or error
@@ -164,6 +214,9 @@ class ItemState:
     def close(self) -> str | None:
         """Say why the test fails now that its body has ended, if it does."""
         self._closed = True
+        self.settle_own_scores(is_complete=True)
+        if self.evaluations and not self._used and self.markers.scorer.named:
+            return "the marker's metrics were not scored: call uaef.evaluate(run) in the test too"
         if not self.evaluations:
             hint = "call uaef.evaluate(run) in it"
             marked = f"nothing was scored: the test has the uaef marker, so {hint}"
@@ -232,6 +285,7 @@ class ItemState:
 
     def record(self) -> TrialRecord | None:
         """Give what the controller stores, or None for a test that has no part in the run."""
+        self.settle_own_scores()
         if not (self.slot.extra or self._has_part):
             return None
         trial, case = self._trial(), CaseRef(self.key.case_id, inputs_of(self.case))

@@ -7,11 +7,14 @@ from typing import Any
 
 import pytest
 
-from pytest_uaef.judge import DeniedError, Judge, make_judge
+from pytest_uaef.errors import ConfigError
+from pytest_uaef.judge import DeniedError, Judge, Provider, make_judge
+from pytest_uaef.judge.budget import Ledger
 from pytest_uaef.judge.progress import LOG
 from pytest_uaef.models import EvaluationResult
 from pytest_uaef.models.judge_usage import JudgeUsage
 from pytest_uaef.settings import Settings
+from pytest_uaef.simulation.user import Player
 
 JUDGE_STOPPED = "uaef: stopping, since the judge cannot go on"
 
@@ -24,7 +27,8 @@ class Judges:
         self._forced = config.getoption("uaef_judge")
         self._by_spec: dict[str | None, Judge] = {}
         self._last_object: tuple[object, Judge] | None = None
-        self._used = JudgeUsage()
+        self._last_user: tuple[object, Judge] | None = None
+        self._used, self._ledger = JudgeUsage(), Ledger()
         self._progress: ExitStack | None = None
         config.add_cleanup(self._close)
 
@@ -44,14 +48,37 @@ class Judges:
             raise
         return judge
 
+    def player(self, user: Any, judge: Any) -> Player:
+        """Who plays the user, for the values of `uaef_user` and `uaef_judge`.
+
+        A model is not checked until it is asked: recorded turns need no key.
+        """
+        if callable(user):
+            function: Player = user
+            return function
+        if not isinstance(user, str | Provider | Judge | None):
+            raise ConfigError(
+                "uaef_user must return a model's spec, a ScriptedJudge or a function "
+                f"(case, history), not a {type(user).__name__}."
+            )
+        self._progress = self._progress or _showing_progress(self._config)
+        if user is None or isinstance(user, str):
+            return self._made(user or self._forced or judge)
+        if self._last_user is None or self._last_user[0] is not user:
+            self._last_user = user, self._new(user)
+        return self._last_user[1]
+
+    def _new(self, spec: Any) -> Judge:
+        return make_judge(spec, self._settings, share=self._workers, ledger=self._ledger)
+
     def _made(self, spec: Any) -> Judge:
         if spec is None or isinstance(spec, str):
             if spec not in self._by_spec:
-                self._by_spec[spec] = make_judge(spec, self._settings, share=self._workers)
+                self._by_spec[spec] = self._new(spec)
             return self._by_spec[spec]
         if self._last_object is None or self._last_object[0] is not spec:
             self.used()
-            self._last_object = spec, make_judge(spec, self._settings, share=self._workers)
+            self._last_object = spec, self._new(spec)
         return self._last_object[1]
 
     def outlives_a_test(self, spec: Any) -> bool:
@@ -66,7 +93,8 @@ class Judges:
         return self._used
 
     def _open(self) -> list[Judge]:
-        return [*self._by_spec.values(), *([self._last_object[1]] if self._last_object else [])]
+        objects = filter(None, [self._last_object, self._last_user])
+        return [*self._by_spec.values(), *(judge for _, judge in objects)]
 
     def _close(self) -> None:
         for judge in self._open():

@@ -12,8 +12,10 @@ import pytest
 from pytest_uaef.adapters import AdapterSpec
 from pytest_uaef.errors import ConfigError, suggest
 from pytest_uaef.judge import Judge
+from pytest_uaef.metrics.registry import standard_metrics
 from pytest_uaef.metrics.selection import MetricResolver, as_list, floor_name
 from pytest_uaef.models import Floor, ScoringConfig
+from pytest_uaef.plugin import own_scores
 from pytest_uaef.plugin.node_ids import case_of
 from pytest_uaef.scoring.scorer import Scorer
 from pytest_uaef.scoring.stacked_floors import stacked
@@ -86,7 +88,8 @@ def marked_tags(item: pytest.Item, marks: Sequence[pytest.Mark]) -> frozenset[st
 class MarkerConfig:
     """What a stack of `uaef` markers asks of a case with these `tags`. Such tests share one.
 
-    Every case is scored on the same metrics. Only its floors depend on its tags.
+    Every case is scored on the same metrics. Only its floors depend on its tags. `recorded` has the
+    names that are no metric, and that the test must record. `recordable` gives those that it can.
     """
 
     def __init__(
@@ -96,6 +99,7 @@ class MarkerConfig:
         resolver: MetricResolver,
         settings: Settings,
         tags: frozenset[str],
+        recordable: Callable[[], frozenset[str] | None],
     ) -> None:
         self.marked = bool(marks)
         self._repeats, self._resolver, self._settings = repeats, resolver, settings
@@ -120,6 +124,14 @@ class MarkerConfig:
                 "pass_rate and need count the cases that hold their floors, and there is no floor. "
                 "Add one, such as uaef(tool_trajectory=1)."
             )
+        self.recorded = resolver.unknown([*self._specs, *self._floor_names])
+        if self.recorded and (possible := recordable()) is not None:
+            for name in set(self.recorded) - possible - {own_scores.DIMENSION} if possible else ():
+                hint = suggest(name, {*possible, *standard_metrics()})
+                raise ConfigError(f"{name!r} is no metric, and the test does not record it. {hint}")
+            self.recorded = self.recorded if possible else []
+        self._specs = [spec for spec in self._specs if spec not in self.recorded]
+        self._floor_names = [name for name in self._floor_names if name not in self.recorded]
         self.scorer = self.scorer_with([])
         self.config = lru_cache(maxsize=8)(self._config)
 
@@ -127,8 +139,9 @@ class MarkerConfig:
         selection = self._resolver.select([*more, *self._specs], self._floor_names)
         return Scorer(selection, self.floors, self._settings)
 
-    def _config(self, *used: tuple[Scorer, Judge | None]) -> ScoringConfig:
+    def _config(self, recorded: frozenset[str], *used: tuple[Scorer, Judge | None]) -> ScoringConfig:
         infos = {name: info for scorer, judge in used for name, info in scorer.infos(judge).items()}
+        infos |= dict.fromkeys(sorted(recorded), own_scores.INFO)
         n, need = self._repeats
         return ScoringConfig(metrics=infos, floors=self.floors, repeats=n, need=need)
 

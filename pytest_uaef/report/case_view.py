@@ -124,7 +124,7 @@ def _entry(step: Step, passages: list[str]) -> Entry:
     left_out = max(len(text) - LONGEST_TEXT, 0)
     aside = step.kind == "system" or (step.kind in ("result", "reasoning") and len(text) > 300)
     folded = aside and len(parts) == 1
-    return Entry(step.kind, step.agent, parts, left_out, error and error[:LONGEST_TEXT], folded)
+    return Entry(step.kind, step.who, parts, left_out, error and error[:LONGEST_TEXT], folded)
 
 
 def highlighted(text: str, passages: Sequence[str]) -> list[str]:

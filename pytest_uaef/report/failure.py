@@ -29,6 +29,7 @@ def failure_message(
     lines = [f"  {each.metric_name}: {each.reasoning}" for each in shown]
     if any(each.dimension == "tool_calling" for each in behind.values()):
         lines += call_diff(result, list(behind.values()))
+    lines += state_diff(behind.values())
     # Redact first: a value that has been cut would not be recognised.
     first = truncate(redact("; ".join(verdicts)), 5 * _WIDTH)
     return "\n".join([first, *(truncate(redact(line), _WIDTH) for line in lines)])
@@ -38,6 +39,12 @@ def _reasoned(scores: Iterable[MetricScore]) -> list[MetricScore]:
     """Those short of 1 that say why, the lowest first."""
     short = (each for each in scores if each.score is not None and each.score < 1)
     return sorted((s for s in short if s.reasoning), key=lambda s: (s.score, s.metric_name))
+
+
+def state_diff(scores: Iterable[MetricScore], most: int = 8) -> list[str]:
+    """List how the state differs, where the metric's one line of reasons may not hold it all."""
+    diff = next((s.metadata.get("diff", []) for s in scores if s.metric_name == "final_state"), [])
+    return ["state:", *(f"  {line}" for line in truncate_list(diff, most))] if diff[1:] else []
 
 
 def call_diff(

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from pytest_uaef.metrics.matching.calls import format_call
 from pytest_uaef.metrics.steps import steps_of
 from pytest_uaef.models import AgentTrace, MetricScore, Run, Trial
-from pytest_uaef.report.failure import call_diff
+from pytest_uaef.report.failure import call_diff, state_diff
 from pytest_uaef.report.text import Line, aligned, printable, truncate
 
 _SHORT = 300
@@ -26,7 +26,8 @@ def trial_lines(run: Run, trial: Trial, *, full: bool = False) -> Iterator[Line]
         yield from _conversation(result.trace, 10**9 if full else _SHORT)
         if result.ground_truth and result.ground_truth.expected_output is not None:
             yield from _speech("expected answer", result.ground_truth.expected_output)
-        yield from (Line(printable(line)) for line in call_diff(result, most=1000))
+        diffs = *call_diff(result, most=1000), *state_diff(result.scores.values(), most=1000)
+        yield from (Line(printable(line)) for line in diffs)
         yield Line("")
 
 
@@ -44,7 +45,8 @@ def score_lines(scores: Iterable[MetricScore]) -> Iterator[Line]:
 
 
 def _conversation(trace: AgentTrace, width: int) -> Iterator[Line]:
-    for kind, text, agent, call in steps_of(trace):
+    for step in steps_of(trace):
+        kind, text, agent, call = step.kind, step.text, step.who, step.call
         role = {"call": "assistant", "result": "tool"}.get(kind, kind)
         speaker = f"{role} ({agent})" if agent else role
         if call:

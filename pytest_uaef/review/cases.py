@@ -5,6 +5,7 @@ from typing import Any
 from pytest_uaef.datasets import load_dataset
 from pytest_uaef.datasets.cells import READERS
 from pytest_uaef.models import AgentTrace, Case, GroundTruth, ToolCall, to_json, to_plain
+from pytest_uaef.models.trace import SIMULATED
 from pytest_uaef.privacy import PLACEHOLDER
 from pytest_uaef.review.item import GOOD, ReviewError, ReviewItem
 from pytest_uaef.review.queue import ReviewQueue
@@ -27,7 +28,8 @@ def case_of(
     if not item.labels:
         raise ReviewError(f"Nobody has reviewed {item.id}. Label it with `uaef review label`.")
     result = queue.result(item)
-    inputs = [message.content for message in result.trace.messages if message.role == "user"]
+    asked = (message for message in result.trace.messages if message.role == "user")
+    inputs = [message.content for message in asked if not message.metadata.get(SIMULATED)]
     if not inputs:
         raise ReviewError(f"The trace of {item.id} has no user message to make an input of.")
     fields = to_plain(result.ground_truth or GroundTruth())

@@ -9,6 +9,7 @@ from pytest_uaef.judge import Judge
 from pytest_uaef.metrics import Metric
 from pytest_uaef.metrics.ignored_tools import ignores_all_expected
 from pytest_uaef.metrics.selection import Selection
+from pytest_uaef.metrics.state import final_state, lacks_snapshot
 from pytest_uaef.models import (
     AgentTrace,
     EvaluationResult,
@@ -124,9 +125,12 @@ class Scorer:
                 return metric.combined([future.result() for future in asked[metric.name]])
             return metric.skipped("the agent failed")
 
-        return lambda: self._result({m.name: score_of(m) for m in self.metrics}, given)
+        return lambda: self.result_of({m.name: score_of(m) for m in self.metrics}, given)
 
-    def _result(self, scores: dict[str, MetricScore], given: ScoringInput) -> EvaluationResult:
+    def result_of(self, scores: dict[str, MetricScore], given: ScoringInput) -> EvaluationResult:
+        """Weigh the scores, and hold them to the floors."""
+        if lacks_snapshot(given.trace, given.truth):  # An error, whichever metrics were chosen.
+            scores = scores | {final_state.name: final_state.score(given.trace, given.truth)}
         dimensions = _dimension_means(scores.values())
         weights = dimension_weights(dimensions, self.settings.dimension_weights)
         total = sum(weights.values())
@@ -142,8 +146,8 @@ class Scorer:
         )
         if globs := self.settings.ignore_tools:
             result.ignore_tools = list(globs)
-            matching = (scores[m.name] for m in self.metrics if m.ignored and m.takes_truth)
-            if any(each.score is not None for each in matching):
+            matching = (scores.get(m.name) for m in self.metrics if m.ignored and m.takes_truth)
+            if any(each and each.score is not None for each in matching):
                 result.all_expected_ignored = ignores_all_expected(given.truth, globs)
         missed = self._shortfalls(result)
         result.missed, result.failures = list(missed), [*result.errors, *missed.values()]
@@ -157,8 +161,8 @@ class Scorer:
             return missed_floors(result, self._blocking)
         # With no floor at all, `assert result.passed` could never fail. UAEF's thresholds stand
         # in for that field alone; they fail no test.
-        wanted = [m.name for m in self.metrics if self.named or not (m.budget or m.by_name_only)]
-        dimensions = _dimension_means(result.scores[name] for name in wanted)
+        unasked = {m.name for m in self.metrics if not self.named and (m.budget or m.by_name_only)}
+        dimensions = _dimension_means(s for n, s in result.scores.items() if n not in unasked)
         thresholds = {key: dimension(key).threshold for key in dimensions}
         return missed_floors(result.model_copy(update={"dimensions": dimensions}), thresholds)
 

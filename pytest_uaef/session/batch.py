@@ -9,8 +9,9 @@ from typing import Any, NamedTuple, Self
 
 from pytest_uaef.adapters import AdapterSpec
 from pytest_uaef.errors import TraceError
-from pytest_uaef.judge import make_judge
+from pytest_uaef.judge import Judge, make_judge
 from pytest_uaef.models import Case, EvaluationResult, Failure, ScoringConfig, Trial
+from pytest_uaef.models.judge_usage import JudgeUsage
 from pytest_uaef.scoring.inputs import ScoringInput, inputs_of, prepare_input
 from pytest_uaef.scoring.scorer import Scorer
 from pytest_uaef.scoring.verdict import fatal_misses, require_scores
@@ -101,7 +102,10 @@ class Batch(NamedTuple):
                 result.position = positions[sample.case_id]
                 if progress:
                     progress(len(results), len(samples))
-            usage, config = asdict(judge.take_usage()) if judge else {}, self.scorer.config(judge)
+            # A judge that was passed in may have played the user, though no metric needs it.
+            client = judge or (self.judge if isinstance(self.judge, Judge) else None)
+            used = client.take_usage() if client else JudgeUsage()
+            usage, config = asdict(used) if judge or used else {}, self.scorer.config(judge)
         require_scores(results, config.floors)
         trials = [
             trial_of_result(result, config, sample.tags, alone=False, source=sample.source)

@@ -11,6 +11,7 @@ from pytest_uaef.models import (
     EvaluationResult,
     ScoringConfig,
     Trial,
+    to_plain,
 )
 from pytest_uaef.models.dimensions import OVERALL
 from pytest_uaef.models.numbers import mean_by_name
@@ -36,6 +37,18 @@ class Evaluation:
     def redact(self, text: str) -> str:
         """Redact other text by all that this result reveals, with the same placeholders."""
         return self.redacted.text(text)
+
+    def rescore(self, result: EvaluationResult) -> None:
+        """Take the result with more scores. What is redacted stays: the trace may have changed."""
+        added = result.scores.keys() - self.result.scores.keys()
+        self.result = result
+        if "redacted" in vars(self):
+            data = self.redacted.data
+            for name in sorted(added):
+                reasoning = self.redact(result.scores[name].reasoning)
+                data["scores"][name] = to_plain(result.scores[name]) | {"reasoning": reasoning}
+            data.update(result.model_dump(include={"dimensions", "overall_score", "passed", "missed"}))
+            data["failures"] = list(map(self.redact, result.failures))
 
 
 class TrialRecord(NamedTuple):

@@ -115,6 +115,7 @@ def _with_matchers(stored: Any, live: Any) -> Any:
     if isinstance(stored, Model) and type(stored) is type(live):
         return stored.model_copy(update=_with_matchers(dict(stored), dict(live)))
     if isinstance(stored, dict) and isinstance(live, dict):
+        live = {str(key): item for key, item in live.items()}
         return {key: _with_matchers(item, live.get(key)) for key, item in stored.items()}
     if isinstance(stored, list) and isinstance(live, list | tuple) and len(stored) == len(live):
         return [_with_matchers(*pair) for pair in zip(stored, live, strict=True)]

@@ -11,11 +11,14 @@ from pytest_uaef._util.text import join_truncated, pluralize
 from pytest_uaef._util.threads import Pool
 from pytest_uaef.adapters import AdapterSpec, load_traces
 from pytest_uaef.agents import Agent, run_case
-from pytest_uaef.errors import DatasetError, TraceError, describe_exception
+from pytest_uaef.errors import DatasetError, SimulatorError, TraceError, describe_exception
+from pytest_uaef.judge import Judge
 from pytest_uaef.models import AgentTrace, Case, as_text
+from pytest_uaef.models.trace import SIMULATION_END
 from pytest_uaef.models.trial import Source
 from pytest_uaef.scoring.inputs import Truth, recorded_trace
 from pytest_uaef.scoring.scorer import Scorer
+from pytest_uaef.simulation.user import user_for
 
 Progress = Callable[[int, int], object]
 
@@ -102,27 +105,31 @@ def run_agent(
     scorer: Scorer,
     progress: Progress,
     stopping: Callable[[], bool],
+    judge: Judge,
 ) -> list[Sample]:
     """Ask the agent every case, `repeat` times, as many at once as the settings allow.
 
     A case that goes wrong gives a trace with an error. Once it is `stopping` no case is begun,
-    and those under way run to their end.
+    and those under way run to their end. The `judge` plays simulated users.
     """
 
-    def answer(case: Case) -> list[Sample]:
+    def answer(case: Case, repeat: int) -> list[Sample]:
         if stopping():
             return []
         try:
             needs_calls = scorer.needs_calls(case.ground_truth)
-            trace = run_case(agent, case, adapter, needs_calls=needs_calls)
+            user = user_for(case, judge, repeat)
+            trace = run_case(agent, case, adapter, needs_calls=needs_calls, user=user)
+        except SimulatorError as error:
+            trace = AgentTrace(error=str(error), metadata={SIMULATION_END: "error"})
         except Exception as error:  # The other answers are paid for, and must not be lost.
             trace = AgentTrace(error=agent.without_secrets(describe_exception(error)))
         return [Sample(case.id, trace, case, "agent")]
 
     pool, samples = Pool(scorer.settings.concurrency), []
-    trials = [case for case in cases for _ in range(scorer.settings.repeat or 1)]
+    trials = [(case, n) for case in cases for n in range(scorer.settings.repeat or 1)]
     progress(0, len(trials))
-    for future in [pool.submit(partial(answer, case)) for case in trials]:
+    for future in [pool.submit(partial(answer, *trial)) for trial in trials]:
         samples += future.result()
         progress(len(samples), len(trials))
     return samples

@@ -9,6 +9,7 @@ from pytest_uaef._util.text import join_truncated
 from pytest_uaef.adapters import AdapterSpec
 from pytest_uaef.agents.base import Agent
 from pytest_uaef.errors import StoreError, describe_exception
+from pytest_uaef.judge import Judge, make_judge
 from pytest_uaef.models import Case
 from pytest_uaef.session.batch import Batch, ScoredBatch
 from pytest_uaef.session.eval_session import COMPLETE, RunStatus
@@ -32,7 +33,13 @@ class Work(NamedTuple):
 
     def do(self, job: Job) -> str:
         """Score and store the run, and give its id."""
-        samples = self.source if isinstance(self.source, list) else self._answers(self.source, job)
+        # One client plays the users and scores, so that both count against one budget.
+        with closing(make_judge(None, self.batch.scorer.settings)) as judge:
+            return self._replace(batch=self.batch._replace(judge=judge))._do(job, judge)
+
+    def _do(self, job: Job, judge: Judge) -> str:
+        source = self.source
+        samples = source if isinstance(source, list) else self._answers(source, job, judge)
         try:
             job.advance("Scoring", 0, len(samples))
             scored = self.batch.score(samples, self.cases, progress=partial(job.advance, "Scoring"))
@@ -46,10 +53,10 @@ class Work(NamedTuple):
             return self._store_answers(samples, reason, job)
         return self._store(self.batch, scored, job)
 
-    def _answers(self, live: LiveAgent, job: Job) -> list[Sample]:
+    def _answers(self, live: LiveAgent, job: Job, judge: Judge) -> list[Sample]:
         progress, scorer = partial(job.tell, "Asking the agent"), self.batch.scorer
         return run_agent(
-            live.agent, self.cases, live.adapter, scorer, progress, lambda: job.stopping
+            live.agent, self.cases, live.adapter, scorer, progress, lambda: job.stopping, judge
         )
 
     def _store_answers(self, samples: list[Sample], reason: str, job: Job) -> str:
@@ -58,7 +65,7 @@ class Work(NamedTuple):
         paid = [each.name for each in scorer.slow]
         free = [each.name for each in scorer.metrics if each.name not in paid]
         settings = scorer.settings.model_copy(update={"baseline": None})
-        batch = Batch.open(settings, self.given, free, {})
+        batch = Batch.open(settings, self.given, free, {})._replace(judge=self.batch.judge)
         unscored = f"; not scored: {join_truncated(paid)}" if paid else ""
         status = RunStatus("incomplete", "interrupted", reason + unscored)
         return self._store(batch, batch.score(samples, self.cases), job, status)

@@ -1,6 +1,7 @@
 """The form that starts a run, and the page that follows it."""
 
 from collections.abc import Sequence
+from contextlib import closing
 from copy import copy
 from typing import Any
 
@@ -15,6 +16,7 @@ from pytest_uaef.agents import as_agent
 from pytest_uaef.agents.conversation import check_inputs
 from pytest_uaef.datasets import load_dataset
 from pytest_uaef.errors import ConfigError, DatasetError, UaefError
+from pytest_uaef.judge import make_judge
 from pytest_uaef.metrics.registry import all_metrics, by_dimension
 from pytest_uaef.models import Case
 from pytest_uaef.session.batch import Batch
@@ -120,6 +122,9 @@ def _live(batch: Batch, cases: Sequence[Case], traces: Sequence[Upload]) -> Live
         raise ConfigError("An agent needs questions. Choose a dataset.")
     for case in cases:
         check_inputs(case)
+    if any(case.simulated_user for case in cases):
+        with closing(make_judge(None, batch.scorer.settings)) as judge:
+            judge.check()
     return LiveAgent(agent, resolve_adapter(form_field("adapter")))
 
 

@@ -8,6 +8,15 @@ from pytest_uaef.datasets.formats.record import Record
 _FRAMEWORK_CALLS = ("adk_request_confirmation", "adk_request_credential")
 _ATTACHMENTS = frozenset({"inline_data", "inlineData", "file_data", "fileData"})
 
+# The default of ADK's max_allowed_invocations, which its scenarios do not hold.
+_MAX_TURNS = 20
+# ADK's built-in personas, which a scenario names by id, in our words.
+_PERSONAS = {
+    "EXPERT": "You know just what you want. You give details unasked, and correct the agent.",
+    "NOVICE": "You are new to this. You give details only when asked, and do not correct the agent.",
+    "EVALUATOR": "You are testing the agent. You give details unasked, and do not correct it.",
+}
+
 
 class _Call(Record):
     name: str
@@ -60,8 +69,34 @@ class _Invocation(Record):
         }
 
 
+class _Behavior(Record):
+    description: str = ""
+    behavior_instructions: list[str] | None = None
+
+
+class _Persona(Record):
+    description: str = ""
+    behaviors: list[_Behavior] | None = None
+
+    @property
+    def text(self) -> str:
+        lines = [self.description]
+        for each in self.behaviors or ():
+            lines += [each.description, *(f"- {rule}" for rule in each.behavior_instructions or ())]
+        return "\n".join(filter(None, lines))
+
+
 class _Scenario(Record):
     starting_prompt: str
+    conversation_plan: str
+    user_persona: _Persona | str | None = None
+
+    @property
+    def cells(self) -> dict[str, Any]:
+        persona = self.user_persona
+        text = persona.text if isinstance(persona, _Persona) else _PERSONAS.get(persona or "", persona)
+        user = {"goal": self.conversation_plan, "persona": text, "max_turns": _MAX_TURNS}
+        return self.rest | {"input": self.starting_prompt, "simulated_user": user}
 
 
 class _EvalCase(Record):
@@ -74,18 +109,29 @@ def matches(cells: dict[str, Any]) -> bool:
     if "eval_id" in cells or "evalId" in cells:
         keys = ("conversation", "conversation_scenario", "conversationScenario")
         return any(isinstance(cells.get(key), list | dict) for key in keys)
-    return "name" in cells and _are_old_turns(cells.get("data"))
+    return are_scenarios([cells]) or ("name" in cells and _are_old_turns(cells.get("data")))
+
+
+def are_scenarios(rows: Any) -> bool:
+    """Whether these are the rows of a scenarios file, from which ADK makes eval cases."""
+    return isinstance(rows, list) and any(
+        isinstance(row, dict)
+        and not row.keys().isdisjoint(("starting_prompt", "startingPrompt"))
+        and not row.keys().isdisjoint(("conversation_plan", "conversationPlan"))
+        for row in rows
+    )
 
 
 def to_rows(cells: dict[str, Any]) -> list[dict[str, Any]]:
+    if are_scenarios([cells]):
+        return [_Scenario.model_validate(cells).cells]
     if "data" in cells:
         renamed = {"name": "id", "data": "turns"}
         return [{renamed.get(key, key): value for key, value in cells.items()}]
     case = _EvalCase.model_validate(cells)
     row = case.rest | {"id": case.eval_id}
     if scenario := case.conversation_scenario:
-        plan = scenario.model_dump(exclude_none=True)
-        return [row | {"input": scenario.starting_prompt, "conversation_scenario": plan}]
+        return [row | scenario.cells]
     return [row | {"turns": [turn.cells for turn in case.conversation or ()]}]
 
 

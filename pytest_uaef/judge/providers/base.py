@@ -1,11 +1,18 @@
 """What the judge needs from a model's service."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 from pytest_uaef.judge.prompt import Question
+
+
+class UserTurn(NamedTuple):
+    """A simulated user's `number`th message, from 0, after the chat messages of `history`."""
+
+    number: int
+    history: Sequence[Mapping[str, str]]
 
 
 @dataclass(frozen=True)
@@ -16,6 +23,7 @@ class Request:
     prompt: str
     schema: Mapping[str, Any] | None = None
     question: Question | None = None
+    user_turn: UserTurn | None = None
 
 
 @dataclass(frozen=True)

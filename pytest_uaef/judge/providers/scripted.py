@@ -1,13 +1,13 @@
 """A judge that answers from a script, for tests."""
 
 import json
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from pytest_uaef.errors import suggest
 from pytest_uaef.judge.errors import JudgeError
 from pytest_uaef.judge.prompt import Question, sendable
-from pytest_uaef.judge.providers.base import Provider, Reply, Request
+from pytest_uaef.judge.providers.base import Provider, Reply, Request, UserTurn
 
 Answer = int | str | Mapping[str, Any]
 
@@ -19,6 +19,9 @@ class ScriptedJudge(Provider):
     `evidence_quote`), and a string is the raw reply. Replies are validated like a model's.
     `complete(system, prompt, schema)` answers general calls. `questions` lists what was asked;
     an identical question is asked only once, and one with a bad reply is asked again.
+
+    `user` plays a simulated user: its messages in order, or a function of the history that gives
+    the next one, or None to stop.
     """
 
     identity = "scripted"
@@ -28,7 +31,9 @@ class ScriptedJudge(Provider):
         script: int | Mapping[str, Answer] | Callable[[Question], Answer] = 5,
         *,
         complete: Callable[[str, str, Any], Any] | None = None,
+        user: Sequence[str] | Callable[[Any], str | None] | None = None,
     ) -> None:
+        self._user = [user] if isinstance(user, str) else user
         self._script = script
         self._complete = complete
         self.questions: list[Question] = []
@@ -37,6 +42,8 @@ class ScriptedJudge(Provider):
         if request.question:
             self.questions.append(request.question)
             answer = self._verdict(request.question)
+        elif request.user_turn and (self._user is not None or not self._complete):
+            answer = self._user_turn(request.user_turn)
         elif self._complete:
             answer = self._complete(request.system, request.prompt, request.schema)
         else:
@@ -45,6 +52,15 @@ class ScriptedJudge(Provider):
 
     def cost(self, input_tokens: int, output_tokens: int) -> float:
         return 0.0
+
+    def _user_turn(self, turn: UserTurn) -> dict[str, Any]:
+        if self._user is None:
+            raise JudgeError("The scripted judge is to play the user. Give it `user=`.")
+        if callable(self._user):
+            message = self._user(turn.history)
+        else:
+            message = next(iter(self._user[turn.number :]), None)
+        return {"done": message is None, "message": "" if message is None else message}
 
     def _verdict(self, question: Question) -> Any:
         answer = self._answer(question)
