@@ -5,7 +5,7 @@ from typing import Any
 
 from pytest_uaef.errors import TraceError
 from pytest_uaef.models import AgentTrace, Message, Usage
-from pytest_uaef.models.trace import total_of
+from pytest_uaef.models.trace import SIMULATED, total_of
 
 _SPENT = ("input_tokens", "output_tokens", "cost")
 _DESCRIPTION = ("tools", "framework", "model", "trace_id", "session_id", "timestamp")
@@ -96,6 +96,13 @@ class Dialogue:
                 messages.append(Message(role="assistant", content=answer or ""))
             update = {"final_answer": answer, "latency": reply.latency, "messages": messages}
             self.add(text, part.model_copy(update=update | {"metadata": reply.metadata}))
+
+    def mark_simulated(self, scripted: int) -> None:
+        """Mark the user's message in each turn after the case's own."""
+        for turn in self._turns[scripted:]:
+            at, asked = next((i, m) for i, m in enumerate(turn.messages) if m.role == "user")
+            marked = asked.metadata | {SIMULATED: True}
+            turn.messages[at] = asked.model_copy(update={"metadata": marked})
 
     def trace(self) -> AgentTrace:
         turns = list(map(_with_calls_placed, self._turns)) if self._turns[1:] else self._turns

@@ -172,7 +172,10 @@ def _case(queue: ReviewQueue, arguments: Namespace) -> Lines:
     append_case(arguments.path, case)
     yield f"Added the case {case.id} to {arguments.path}."
     stated = (
-        getattr(part, name) for part in (case, *case.turns) for name in Expectation.model_fields
+        getattr(part, name)
+        for part in (case, *case.turns)
+        for name in Expectation.model_fields
+        if name != "simulated_user"
     )
     if all(value is None for value in stated):
         yield Line("It states no expectation. Write the right answer or calls into it.", "yellow")

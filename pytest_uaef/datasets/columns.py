@@ -37,7 +37,9 @@ ALIASES = {
     "metadata": ("metadata", "additional_metadata"),
 }
 # Words of their own that lie close to a known name.
-_NOT_MISSPELT = frozenset({"content", "contents", "conversation", "conversations", "expectedstatus", "expecteddate", "expectedrate", "expectedstage"})
+_NOT_MISSPELT = frozenset({"content", "contents", "conversation", "conversations", "expectedstage"})
+# A short word after a long shared start: expected_status and expected_date are no slips for it.
+_STRICTER = {"expectedstate": 0.9}
 
 
 @lru_cache(maxsize=4096)
@@ -127,6 +129,7 @@ def _misspelt_field(name: str) -> str | None:
         known
         for known in _FIELDS
         if known[0] == name[:1] and abs(len(known) - len(name)) <= 1 + len(known) // 12
+        if known not in _STRICTER or get_close_matches(name, [known], cutoff=_STRICTER[known])
     ]
     nearest = get_close_matches(name, alike, n=1, cutoff=0.83)
     return _FIELDS[nearest[0]] if nearest else None

@@ -40,7 +40,9 @@ def join_sessions(entries: Iterable[Entry]) -> Iterator[Entry]:
             try:
                 case = Case(**join_turns(_in_order(group), whole))
             except ValidationError as error:
-                raise DatasetError(f"{first.place}, session {key!r}: {first_problem(error)}.") from None
+                raise DatasetError(
+                    f"{first.place}, session {key!r}: {first_problem(error)}."
+                ) from None
             yield Entry(first.place, case)
 
 

@@ -32,7 +32,12 @@ class Meter:
     """Charges one model's requests to a ledger, against a process's `share` of the `budget`."""
 
     def __init__(
-        self, provider: Provider, settings: JudgeSettings, budget: float | None, share: int, ledger: Ledger
+        self,
+        provider: Provider,
+        settings: JudgeSettings,
+        budget: float | None,
+        share: int,
+        ledger: Ledger,
     ) -> None:
         self._provider = provider
         self._settings = settings

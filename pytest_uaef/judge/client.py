@@ -25,7 +25,9 @@ Reader = Callable[[str], Any]
 class Judge:
     """Thread-safe and blocking. Every failure is a `JudgeError`. Make one with `make_judge`."""
 
-    def __init__(self, provider: Provider, settings: Settings, share: int = 1, ledger: Ledger | None = None) -> None:
+    def __init__(
+        self, provider: Provider, settings: Settings, share: int = 1, ledger: Ledger | None = None
+    ) -> None:
         if settings.judge_cache == "only" and not settings.enable_caching:
             raise ConfigError("judge_cache is 'only' but enable_caching is false. Change one.")
         uses_disk = settings.enable_caching and settings.judge_cache != "off"
@@ -158,7 +160,13 @@ def _json_reader(schema: Mapping[str, Any]) -> Callable[[str], Any]:
     return read
 
 
-def make_judge(spec: str | Judge | Provider | None, settings: Settings, *, share: int = 1, ledger: Ledger | None = None) -> Judge:
+def make_judge(
+    spec: str | Judge | Provider | None,
+    settings: Settings,
+    *,
+    share: int = 1,
+    ledger: Ledger | None = None,
+) -> Judge:
     """A judge for `bedrock:MODEL`, `openai:MODEL` or a provider. With None, the settings decide.
 
     `share` is the number of processes that divide the concurrency and the budget. Nothing is

@@ -199,7 +199,12 @@ class CollectionPlugin:
                 self._resolver.provided, local, self._modules - {getattr(module, "__name__", "")}
             )
             self._marker_configs[key] = MarkerConfig(
-                marks, repeats_of(item, self._settings), resolver, self._settings, tags, partial(recordable_names, item)
+                marks,
+                repeats_of(item, self._settings),
+                resolver,
+                self._settings,
+                tags,
+                partial(recordable_names, item),
             )
         return self._marker_configs[key]
 
@@ -230,12 +235,20 @@ class CollectionPlugin:
         return self._case_ids[test]
 
     def evaluator(
-        self, item: pytest.Item, adapter: AdapterSpec, design: Any, judge: Any
+        self, item: pytest.Item, adapter: AdapterSpec, design: Any, judge: Any, snapshot: Any
     ) -> Evaluator:
-        return Evaluator(self.item_state(item), adapter, design, judge, self._ahead)
+        return Evaluator(self.item_state(item), adapter, design, judge, snapshot, self._ahead)
 
-    def trace(self, item: pytest.Item, agent: Any, adapter: AdapterSpec, judge: Any) -> AgentTrace:
-        source = TraceSource(self.item_state(item), agent, adapter, judge)
+    def trace(
+        self,
+        item: pytest.Item,
+        agent: Any,
+        adapter: AdapterSpec,
+        judge: Any,
+        user: Any,
+        snapshot: Any,
+    ) -> AgentTrace:
+        source = TraceSource(self.item_state(item), agent, adapter, judge, user, snapshot)
         return source.trace(self._ahead, self._new_state)
 
     @pytest.hookimpl(wrapper=True, trylast=True)

@@ -23,7 +23,9 @@ __all__ = [
     "uaef_dataset",
     "uaef_design",
     "uaef_judge",
+    "uaef_state",
     "uaef_trace",
+    "uaef_user",
 ]
 
 
@@ -33,10 +35,16 @@ def _collection(request: pytest.FixtureRequest) -> "CollectionPlugin":
 
 @pytest.fixture
 def uaef(
-    request: pytest.FixtureRequest, uaef_adapter: Any, uaef_design: Any, uaef_judge: Any
+    request: pytest.FixtureRequest,
+    uaef_adapter: Any,
+    uaef_design: Any,
+    uaef_judge: Any,
+    uaef_state: Any,
 ) -> "Evaluator":
     """Scores and records an agent's runs: `uaef.evaluate(run)`."""
-    return _collection(request).evaluator(request.node, uaef_adapter, uaef_design, uaef_judge)
+    return _collection(request).evaluator(
+        request.node, uaef_adapter, uaef_design, uaef_judge, uaef_state
+    )
 
 
 @pytest.fixture
@@ -50,10 +58,17 @@ def uaef_case(request: pytest.FixtureRequest) -> "Case":
 
 @pytest.fixture
 def uaef_trace(
-    request: pytest.FixtureRequest, uaef_agent: Any, uaef_adapter: Any, uaef_judge: Any
+    request: pytest.FixtureRequest,
+    uaef_agent: Any,
+    uaef_adapter: Any,
+    uaef_judge: Any,
+    uaef_user: Any,
+    uaef_state: Any,
 ) -> "AgentTrace":
     """The case's recorded trace, or the agent's run of it, turn by turn and timed."""
-    return _collection(request).trace(request.node, uaef_agent, uaef_adapter, uaef_judge)
+    return _collection(request).trace(
+        request.node, uaef_agent, uaef_adapter, uaef_judge, uaef_user, uaef_state
+    )
 
 
 @pytest.fixture
@@ -90,6 +105,16 @@ def uaef_design() -> Any:
 @pytest.fixture(scope="session")
 def uaef_judge() -> Any:
     """Override it to choose the judge: a spec, or a `ScriptedJudge`. By default settings do."""
+
+
+@pytest.fixture(scope="session")
+def uaef_user() -> Any:
+    """Override it to choose who plays simulated users: a spec, or a function (case, history)."""
+
+
+@pytest.fixture(scope="session")
+def uaef_state() -> Any:
+    """Override it to return a function that gives a snapshot, for `expected_state`."""
 
 
 @pytest.fixture

@@ -13,7 +13,15 @@ import pytest
 from pytest_uaef.adapters import AdapterSpec
 from pytest_uaef.errors import ConfigError, describe_exception
 from pytest_uaef.judge import Judge
-from pytest_uaef.models import AgentTrace, Case, EvaluationResult, GroundTruth, MetricScore, ScoringConfig, Trial
+from pytest_uaef.models import (
+    AgentTrace,
+    Case,
+    EvaluationResult,
+    GroundTruth,
+    MetricScore,
+    ScoringConfig,
+    Trial,
+)
 from pytest_uaef.models.copying import copy_data
 from pytest_uaef.models.trial import Source, minimums
 from pytest_uaef.plugin.gate_report import fail

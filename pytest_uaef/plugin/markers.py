@@ -139,7 +139,9 @@ class MarkerConfig:
         selection = self._resolver.select([*more, *self._specs], self._floor_names)
         return Scorer(selection, self.floors, self._settings)
 
-    def _config(self, recorded: frozenset[str], *used: tuple[Scorer, Judge | None]) -> ScoringConfig:
+    def _config(
+        self, recorded: frozenset[str], *used: tuple[Scorer, Judge | None]
+    ) -> ScoringConfig:
         infos = {name: info for scorer, judge in used for name, info in scorer.infos(judge).items()}
         infos |= dict.fromkeys(sorted(recorded), own_scores.INFO)
         n, need = self._repeats

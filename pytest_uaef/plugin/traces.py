@@ -9,13 +9,16 @@ import pytest
 
 from pytest_uaef.adapters import AdapterSpec
 from pytest_uaef.agents import as_agent, run_case
-from pytest_uaef.errors import ConfigError, describe_exception
+from pytest_uaef.errors import ConfigError, SimulatorError, describe_exception
 from pytest_uaef.judge import Judge
 from pytest_uaef.models import AgentTrace
 from pytest_uaef.plugin.item_state import ItemState
+from pytest_uaef.plugin.judges import JUDGE_STOPPED
 from pytest_uaef.plugin.prefetch import Job, Prefetcher
 from pytest_uaef.plugin.upcoming import Slot
 from pytest_uaef.scoring.inputs import prepare_trace, recorded_trace
+from pytest_uaef.simulation.state import snapshot_by
+from pytest_uaef.simulation.user import Player, user_for
 
 __tracebackhide__ = True
 
@@ -23,12 +26,22 @@ __tracebackhide__ = True
 class TraceSource:
     """Made from the running test's fixtures. Look-ahead uses it for the coming cases too."""
 
-    def __init__(self, state: ItemState, agent: Any, adapter: AdapterSpec, judge: Any) -> None:
+    def __init__(
+        self,
+        state: ItemState,
+        agent: Any,
+        adapter: AdapterSpec,
+        judge: Any,
+        user: Any,
+        snapshot: Any,
+    ) -> None:
         self._state, self._settings = state, state.settings
         self._dataset = state.dataset
         marked = self._dataset.marker.agent if self._dataset else None
         self._agent = self._settings.agent or (agent if marked is None else marked)
         self._adapter, self._judge = state.adapter(adapter), judge
+        self._user, self._snapshot = user, snapshot
+        self._player: Player | None = None
 
     def trace(self, ahead: Prefetcher, state_for: Callable[[Slot], ItemState]) -> AgentTrace:
         state = self._state
@@ -37,6 +50,7 @@ class TraceSource:
             if state.replay and state.replayed is None:
                 pytest.skip(f"{state.replay.run.name} has no such trial to replay")
             state.is_live = self._is_live(state)
+            self._choose_player(state)
             if self._warm_judge or (self._dataset and self._dataset.marker.ahead):
                 state.trace = ahead.trace(
                     state.slot, lambda slot: self._job(state_for(slot), ahead)
@@ -44,6 +58,8 @@ class TraceSource:
             state.trace = state.trace or self._get(state)
         except Exception as error:
             state.deferred = error
+            if isinstance(error, SimulatorError) and error.is_lasting:
+                state.item.session.shouldfail = JUDGE_STOPPED
             return AgentTrace(error=describe_exception(error))
         return state.trace
 
@@ -54,12 +70,18 @@ class TraceSource:
             return judges.get(self._judge)
         return None
 
+    def _choose_player(self, state: ItemState) -> None:
+        """Call it in pytest's own thread, where the judges are made."""
+        if self._player is None and state.given_case().simulated_user and self._is_live(state):
+            self._player = state.judges.player(self._user, self._judge)
+
     def _job(self, coming: ItemState, ahead: Prefetcher) -> Job | None:
         if coming.case is None or (coming.replay and not coming.stored_trial):
             return None
         if self._is_live(coming) and not (self._dataset and self._dataset.marker.ahead):
             return None
         judge = self._warm_judge
+        self._choose_player(coming)
 
         def job() -> AgentTrace:
             trace = self._get(coming)
@@ -100,7 +122,11 @@ class TraceSource:
                 )
             needs_calls = state.markers.scorer.needs_calls(case.ground_truth)
             agent = as_agent(self._agent, self._settings)
-            native = run_case(agent, case, self._adapter, needs_calls=needs_calls)
+            user = None if self._player is None else user_for(case, self._player, state.repeat)
+            snapshot = snapshot_by(self._snapshot)
+            native = run_case(
+                agent, case, self._adapter, needs_calls=needs_calls, user=user, snapshot=snapshot
+            )
         else:
             native = recorded_trace(case, self._adapter, state.item.path.parent)
         return prepare_trace(native, self._adapter, self._settings, case)

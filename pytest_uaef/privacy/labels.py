@@ -105,7 +105,7 @@ _PEOPLE = (
 ROLES = "(?:customer|passenger|patient|employee|guest|travell?er|recipient|applicant|student)s?"
 _MAYBE_PEOPLE = (
     "(?:(?:user|owner|author|member|client|manager|assignee|profile|billing|shipping|tenant|doctor)s?"
-    "|address)"
+    "|address|facts)"
 )
 # The last words of a name in snake case. Plurals are listed where they hold no count.
 _NAMES = (

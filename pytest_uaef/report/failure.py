@@ -43,7 +43,8 @@ def _reasoned(scores: Iterable[MetricScore]) -> list[MetricScore]:
 
 def state_diff(scores: Iterable[MetricScore], most: int = 8) -> list[str]:
     """List how the state differs, where the metric's one line of reasons may not hold it all."""
-    diff = next((s.metadata.get("diff", []) for s in scores if s.metric_name == "final_state"), [])
+    own = (each for each in scores if each.metric_name == "final_state")
+    diff = [line for each in own for line in each.metadata.get("diff", ())]
     return ["state:", *(f"  {line}" for line in truncate_list(diff, most))] if diff[1:] else []
 
 

@@ -47,7 +47,9 @@ class Evaluation:
             for name in sorted(added):
                 reasoning = self.redact(result.scores[name].reasoning)
                 data["scores"][name] = to_plain(result.scores[name]) | {"reasoning": reasoning}
-            data.update(result.model_dump(include={"dimensions", "overall_score", "passed", "missed"}))
+            data.update(
+                result.model_dump(include={"dimensions", "overall_score", "passed", "missed"})
+            )
             data["failures"] = list(map(self.redact, result.failures))
 
 

@@ -69,7 +69,10 @@ def test_adk_evalsets(load):
     eval_cases = [
         {"evalId": "chat", "conversation": conversation, "session_input": {"user_id": "u"}},
         {"eval_id": "picture", "conversation": [{"user_content": picture}]},
-        {"eval_id": "plan", "conversation_scenario": {"starting_prompt": "Hi"}},
+        {
+            "eval_id": "plan",
+            "conversation_scenario": {"starting_prompt": "Hi", "conversation_plan": "Chat"},
+        },
     ]
     chat, shown, plan = load("c.evalset.json", {"eval_set_id": "x", "eval_cases": eval_cases})
     assert (chat.id, chat.inputs, chat.trace) == ("chat", list("abcd"), None)

@@ -12,9 +12,9 @@ _ATTACHMENTS = frozenset({"inline_data", "inlineData", "file_data", "fileData"})
 _MAX_TURNS = 20
 # ADK's built-in personas, which a scenario names by id, in our words.
 _PERSONAS = {
-    "EXPERT": "You know just what you want. You give details unasked, and correct the agent.",
-    "NOVICE": "You are new to this. You give details only when asked, and do not correct the agent.",
-    "EVALUATOR": "You are testing the agent. You give details unasked, and do not correct it.",
+    "EXPERT": "Brisk and formal. You give details unasked, and correct the agent's mistakes.",
+    "NOVICE": "Casual and patient. You give details only when asked, and never correct the agent.",
+    "EVALUATOR": "Casual, and testing the agent. You give details unasked, and never correct it.",
 }
 
 
@@ -94,7 +94,9 @@ class _Scenario(Record):
     @property
     def cells(self) -> dict[str, Any]:
         persona = self.user_persona
-        text = persona.text if isinstance(persona, _Persona) else _PERSONAS.get(persona or "", persona)
+        text = (
+            persona.text if isinstance(persona, _Persona) else _PERSONAS.get(persona or "", persona)
+        )
         user = {"goal": self.conversation_plan, "persona": text, "max_turns": _MAX_TURNS}
         return self.rest | {"input": self.starting_prompt, "simulated_user": user}
 
