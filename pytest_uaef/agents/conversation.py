@@ -3,13 +3,16 @@
 from collections.abc import Callable, Iterator
 from copy import deepcopy
 from datetime import UTC, datetime, timedelta
+from functools import partial
 from time import perf_counter
 from typing import Any
 from uuid import uuid4
 
+from pytest_uaef._util.exits import exits_as_errors
 from pytest_uaef._util.threads import in_own_context
 from pytest_uaef.adapters import AdapterSpec, resolve_adapter, to_trace
 from pytest_uaef.agents.base import Agent, Ask, Reply, Turn
+from pytest_uaef.agents.time_limit import TimeLimit
 from pytest_uaef.agents.turns import Dialogue
 from pytest_uaef.errors import ConfigError, DatasetError, TraceError
 from pytest_uaef.models import AgentTrace, Case
@@ -32,6 +35,7 @@ def check_inputs(case: Case) -> None:
 
 
 @in_own_context
+@exits_as_errors("agent")
 def run_case(
     agent: Agent,
     case: Case,
@@ -40,12 +44,14 @@ def run_case(
     needs_calls: bool = False,
     user: User | None = None,
     snapshot: Snapshot | None = None,
+    timeout: float | None = None,
 ) -> AgentTrace:
     """Hold one new conversation with the agent, and time each turn.
 
     A remote agent's failure ends the conversation, and gives a trace with `error` and all that came
     before. A Python agent's exception is raised. With `needs_calls`, calls that the replies do not
-    show are fetched from the agent's host, if it keeps them.
+    show are fetched from the agent's host, if it keeps them. `timeout` is the seconds that
+    a Python agent gets for each turn.
 
     `user` plays the case's simulated user. `snapshot` is taken before the conversation is closed.
     """
@@ -55,12 +61,12 @@ def run_case(
     adapter = resolve_adapter(adapter)
     # A UUID meets every service's rules, such as AgentCore's 33 to 100 characters.
     session_id, since = str(uuid4()), datetime.now(UTC) - _CLOCK_SKEW
-    dialogue = Dialogue()
-    with agent.conversation(session_id) as ask:
+    dialogue, limit = Dialogue(), TimeLimit(agent, timeout)
+    with limit.around(agent.conversation(session_id)) as ask:
         for number, sent in enumerate(_inputs(case, user, dialogue), start=1):
             turn = Turn(deepcopy(sent), session_id, number, dialogue.history)
             text = turn.text  # The agent may change what it is given.
-            dialogue.add(text, _answer(ask, turn, adapter))
+            dialogue.add(text, limit.run(f"turn {number}", partial(_answer, ask, turn, adapter)))
             if dialogue.error is not None:
                 break
         state = snapshot(session_id) if snapshot and dialogue.error is None else None
@@ -101,8 +107,8 @@ def _answer(ask: Ask, turn: Turn, adapter: AdapterSpec) -> AgentTrace:
     if reply.error is None:
         return to_trace(reply.data, adapter).model_copy(update={"latency": reply.latency})
     try:
-        partial = AgentTrace() if reply.data is None else to_trace(reply.data, adapter)
+        arrived = AgentTrace() if reply.data is None else to_trace(reply.data, adapter)
     except Exception:  # No adapter has to read half a reply, and the failure matters more.
-        partial = AgentTrace()
-    errors = "; ".join(filter(None, [reply.error, partial.error]))
-    return partial.model_copy(update={"latency": reply.latency, "error": errors})
+        arrived = AgentTrace()
+    errors = "; ".join(filter(None, [reply.error, arrived.error]))
+    return arrived.model_copy(update={"latency": reply.latency, "error": errors})

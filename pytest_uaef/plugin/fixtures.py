@@ -67,7 +67,7 @@ def uaef_trace(
 ) -> "AgentTrace":
     """The case's recorded trace, or the agent's run of it, turn by turn and timed."""
     return _collection(request).trace(
-        request.node, uaef_agent, uaef_adapter, uaef_judge, uaef_user, uaef_state
+        request, uaef_agent, uaef_adapter, uaef_judge, uaef_user, uaef_state
     )
 
 

@@ -7,6 +7,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from pytest_uaef._util.async_bridge import in_background
 from pytest_uaef._util.text import join_truncated, pluralize
 from pytest_uaef._util.threads import Pool
 from pytest_uaef.adapters import AdapterSpec, load_traces
@@ -118,8 +119,9 @@ def run_agent(
             return []
         try:
             needs_calls = scorer.needs_calls(case.ground_truth)
-            user = user_for(case, judge, repeat)
-            trace = run_case(agent, case, adapter, needs_calls=needs_calls, user=user)
+            seconds, user = scorer.settings.agent_timeout, user_for(case, judge, repeat)
+            run = partial(run_case, needs_calls=needs_calls, user=user, timeout=seconds)
+            trace = in_background(partial(run, agent, case, adapter))
         except SimulatorError as error:
             trace = AgentTrace(error=str(error), metadata={SIMULATION_END: "error"})
         except Exception as error:  # The other answers are paid for, and must not be lost.

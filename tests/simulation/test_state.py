@@ -183,7 +183,7 @@ def test_a_recording_is_not_held_to_todays_database(project):
 def test_replay_scores_the_stored_snapshot(project):
     shop(project, FIXTURE, CALLED_FOR_US, marker='"pii_leak"')
     project.run().assert_outcomes(passed=3)
-    shop(project, FIXTURE.replace("lambda: db", "lambda: 1 / 0"), CALLED_FOR_US)
+    shop(project, FIXTURE.replace("lambda: db", "1 / 0"), CALLED_FOR_US)
     project.run("--uaef-replay=latest").assert_outcomes(passed=3)
     assert [trial.scores for trial in project.stored("run-2").trials] == [{"final_state": 1}] * 3
 
@@ -197,3 +197,9 @@ def test_the_gate_proves_a_wrong_state_and_lets_the_tools_change(project, monkey
     assert project.run("--uaef-baseline=baseline").ret == 0
     monkeypatch.setenv("STATUS", "open")
     assert_clear_error(project.run("--uaef-baseline=baseline"), "final_state", "broke", status=1)
+
+
+def test_ahead_refuses_one_tests_snapshot_function(project):
+    source = "".join([SHOP, FIXTURE, CALLED_FOR_US]).replace("MARKER", "final_state=1")
+    project.test(source.replace("dataset(CASES)", "dataset(CASES, agent=str.upper, ahead=True)"))
+    assert_clear_error(project.run(), "uaef_state, a function-scoped fixture")

@@ -110,7 +110,7 @@ def test_ahead(project, model, flags):
 def test_replay_calls_no_simulator(project):
     suite(project, 'ScriptedJudge(user=["A7"])')
     project.run().assert_outcomes(passed=1)
-    suite(project, "lambda case, history: 1 / 0")
+    suite(project, "1 / 0")
     project.run("--uaef-replay=latest").assert_outcomes(passed=1)
     assert project.stored("run-2").results[0].trace.messages[2].metadata == {"simulated": True}
 
