@@ -15,7 +15,7 @@ from pytest_uaef.agents import Agent, run_case
 from pytest_uaef.errors import DatasetError, SimulatorError, TraceError, describe_exception
 from pytest_uaef.judge import Judge
 from pytest_uaef.models import AgentTrace, Case, as_text
-from pytest_uaef.models.trace import SIMULATION_END
+from pytest_uaef.models.trace import SIMULATED, SIMULATION_END
 from pytest_uaef.models.trial import Source
 from pytest_uaef.scoring.inputs import Truth, recorded_trace
 from pytest_uaef.scoring.scorer import Scorer
@@ -69,7 +69,8 @@ def match_traces_to_cases(
         by_input[tuple(as_text(sent).strip() for sent in case.inputs)].append(case)
     traces = defaultdict(list)
     for name, stem, trace in recorded:
-        asked = tuple(m.content.strip() for m in trace.messages if m.role == "user")
+        own = (m for m in trace.messages if m.role == "user" and not m.metadata.get(SIMULATED))
+        asked = tuple(message.content.strip() for message in own)
         matches = by_id.get(stem) or by_input.get(asked, [])
         if len(matches) != 1:
             raise DatasetError(

@@ -122,6 +122,11 @@ def _live(batch: Batch, cases: Sequence[Case], traces: Sequence[Upload]) -> Live
         raise ConfigError("An agent needs questions. Choose a dataset.")
     for case in cases:
         check_inputs(case)
+        if case.expected_state is not None:
+            raise DatasetError(
+                f"The case {case.id!r} has expected_state, and the page cannot take a snapshot. "
+                "Run it in pytest, with the uaef_state fixture."
+            )
     if any(case.simulated_user for case in cases):
         with closing(make_judge(None, batch.scorer.settings)) as judge:
             judge.check()

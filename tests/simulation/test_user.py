@@ -231,3 +231,20 @@ def test_the_page(site, server, model):  # noqa: F811
     assert (honest.scores, liar.scores, liar.outcome) == ({"exact_match": 1}, {}, "error")
     assert liar.error.startswith("the simulated user failed at turn 2")
     assert run.judge_usage["requests"] == len(model.calls)
+
+
+def test_the_page_refuses_a_state_before_it_asks_the_agent(site, server):  # noqa: F811
+    rows = json.dumps([{"input": "Hi", "expected_state": {"paid": True}}])
+    page = site.score(rows, {}, name="cases.json", agent=server.url)
+    assert ("cannot take a snapshot" in page.text, server.requests) == (True, [])
+
+
+def test_the_gates_extra_trials_have_the_user_too(project):
+    suite(project, 'ScriptedJudge(user=["A7"])')
+    assert project.run("--uaef-set-baseline").ret == 0
+    source = (project.path / "test_it.py").read_text().replace("exact_match=1", '"exact_match"')
+    project.write("test_it.py", source.replace('"Refunded." if', '"No." if'))
+    assert_clear_error(project.run("--uaef-baseline=baseline"), "broke", status=1)
+    run = project.stored()
+    assert run.trials[-1].extra == "confirm"
+    assert asked(run.results[-1].trace) == ["Refund 0", "A7"]
