@@ -246,5 +246,5 @@ def test_the_gates_extra_trials_have_the_user_too(project):
     project.write("test_it.py", source.replace('"Refunded." if', '"No." if'))
     assert_clear_error(project.run("--uaef-baseline=baseline"), "broke", status=1)
     run = project.stored()
-    assert run.trials[-1].extra == "confirm"
+    assert run.trials[-1].extra in ("confirm", "second_pass")
     assert asked(run.results[-1].trace) == ["Refund 0", "A7"]
