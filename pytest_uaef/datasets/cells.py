@@ -165,6 +165,8 @@ READERS: dict[str, Callable[[Any], Any]] = {
     "expected_arguments": _read_mapping,
     "context_documents": _read_documents,
     "tool_stubs": _read_stubs,
+    "expected_state": _read_mapping,
+    "simulated_user": _unpack,
     "session_id": _read_name,
     "turn_id": _read_name,
     "turns": _read_turns,

@@ -11,14 +11,17 @@ import pytest
 from pytest_uaef._util.async_bridge import in_background, using_loop
 from pytest_uaef.adapters import AdapterSpec
 from pytest_uaef.agents import as_agent, run_case
-from pytest_uaef.errors import ConfigError, describe_exception
+from pytest_uaef.errors import ConfigError, SimulatorError, describe_exception
 from pytest_uaef.judge import Judge
 from pytest_uaef.models import AgentTrace
 from pytest_uaef.plugin.fixture_loops import fixture_loop
 from pytest_uaef.plugin.item_state import ItemState
+from pytest_uaef.plugin.judges import JUDGE_STOPPED
 from pytest_uaef.plugin.prefetch import Job, Prefetcher
 from pytest_uaef.plugin.upcoming import Slot
 from pytest_uaef.scoring.inputs import prepare_trace, recorded_trace
+from pytest_uaef.simulation.state import snapshot_by
+from pytest_uaef.simulation.user import Player, user_for
 
 if TYPE_CHECKING:
     from pytest_uaef._util.loops import BorrowedLoop
@@ -29,12 +32,22 @@ __tracebackhide__ = True
 class TraceSource:
     """Made from the running test's fixtures. Look-ahead uses it for the coming cases too."""
 
-    def __init__(self, state: ItemState, agent: Any, adapter: AdapterSpec, judge: Any) -> None:
+    def __init__(
+        self,
+        state: ItemState,
+        agent: Any,
+        adapter: AdapterSpec,
+        judge: Any,
+        user: Any,
+        snapshot: Any,
+    ) -> None:
         self._state, self._settings = state, state.settings
         self._dataset = state.dataset
         marked = self._dataset.marker.agent if self._dataset else None
         self._agent = self._settings.agent or (agent if marked is None else marked)
         self._adapter, self._judge = state.adapter(adapter), judge
+        self._user, self._snapshot = user, snapshot
+        self._player: Player | None = None
         self._loop: BorrowedLoop | None = None
 
     def trace(
@@ -50,6 +63,7 @@ class TraceSource:
             if state.replay and state.replayed is None:
                 pytest.skip(f"{state.replay.run.name} has no such trial to replay")
             state.is_live = self._is_live(state)
+            self._choose_player(state)
             if self._warm_judge or runs_ahead:
                 state.trace = (state.shared_context or Context()).run(
                     ahead.trace,
@@ -62,6 +76,8 @@ class TraceSource:
             if warning and state.is_live and (self._loop is None or self._loop.was_used):
                 error.add_note(warning)
             state.deferred = error
+            if isinstance(error, SimulatorError) and error.is_lasting:
+                state.item.session.shouldfail = JUDGE_STOPPED
             return AgentTrace(error=describe_exception(error))
         return state.trace
 
@@ -72,12 +88,18 @@ class TraceSource:
             return judges.get(self._judge)
         return None
 
+    def _choose_player(self, state: ItemState) -> None:
+        """Call it in pytest's own thread, where the judges are made."""
+        if self._player is None and state.given_case().simulated_user and self._is_live(state):
+            self._player = state.judges.player(self._user, self._judge)
+
     def _job(self, coming: ItemState, ahead: Prefetcher) -> Job | None:
         if coming.case is None or (coming.replay and not coming.stored_trial):
             return None
         if self._is_live(coming) and not (self._dataset and self._dataset.marker.ahead):
             return None
         judge = self._warm_judge
+        self._choose_player(coming)
 
         def job() -> AgentTrace:
             get = partial(self._get, coming)
@@ -120,9 +142,17 @@ class TraceSource:
             needs_calls = state.markers.scorer.needs_calls(case.ground_truth)
             agent = as_agent(self._agent, self._settings)
             seconds = self._settings.agent_timeout
+            user = None if self._player is None else user_for(case, self._player, state.repeat)
+            snapshot = snapshot_by(self._snapshot)
             with using_loop(self._loop):
                 native = run_case(
-                    agent, case, self._adapter, needs_calls=needs_calls, timeout=seconds
+                    agent,
+                    case,
+                    self._adapter,
+                    needs_calls=needs_calls,
+                    user=user,
+                    snapshot=snapshot,
+                    timeout=seconds,
                 )
         else:
             native = recorded_trace(case, self._adapter, state.item.path.parent)

@@ -1,6 +1,7 @@
 """The form that starts a run, and the page that follows it."""
 
 from collections.abc import Sequence
+from contextlib import closing
 from copy import copy
 from typing import Any
 
@@ -16,6 +17,7 @@ from pytest_uaef.agents.conversation import check_inputs
 from pytest_uaef.agents.stubs.cases import check_stubs
 from pytest_uaef.datasets import load_dataset
 from pytest_uaef.errors import ConfigError, DatasetError, UaefError
+from pytest_uaef.judge import make_judge
 from pytest_uaef.metrics.registry import all_metrics, by_dimension
 from pytest_uaef.models import Case
 from pytest_uaef.session.batch import Batch
@@ -122,6 +124,14 @@ def _live(batch: Batch, cases: Sequence[Case], traces: Sequence[Upload]) -> Live
     for case in cases:
         check_inputs(case)
         check_stubs(case, agent)
+        if case.expected_state is not None:
+            raise DatasetError(
+                f"The case {case.id!r} has expected_state, and the page cannot take a snapshot. "
+                "Run it in pytest, with the uaef_state fixture."
+            )
+    if any(case.simulated_user for case in cases):
+        with closing(make_judge(None, batch.scorer.settings)) as judge:
+            judge.check()
     return LiveAgent(agent, resolve_adapter(form_field("adapter")))
 
 

@@ -274,3 +274,50 @@ def test_strands_spans_of_a_paused_run(spans, monkeypatch, name):
     agent([{"interruptResponse": {"interruptId": asked.id, "response": "yes"}}])
     trace = to_trace(spans[1])
     assert (outcomes(trace), trace.final_answer) == ([("refund", "paid")], "Done.")
+
+
+def test_a_simulated_user_approves_a_stubbed_call_in_a_case_of_its_own(project):
+    project.test("""
+        from contextlib import asynccontextmanager
+        from contextvars import ContextVar
+        from tests.agents import shops
+
+        ORDERS = ContextVar("orders")
+
+        @asynccontextmanager
+        async def shop():
+            ORDERS.set({"open": 1})
+            yield shops.reviewed(shops.calling(shops.REFUND))
+
+        def user(case, history):
+            asked = 'Approve the call of refund with {"order": "A1"}?' in history[-1]["content"]
+            return case.id if asked else None
+
+        @pytest.fixture(scope="session")
+        def uaef_user():
+            return user
+
+        @pytest.fixture(scope="session")
+        def uaef_state():
+            return lambda: ORDERS.get()
+
+        CASES = [
+            Case(
+                id=answer,
+                input="Refund A1",
+                simulated_user={"goal": "A refund"},
+                tool_stubs={"refund": {"result": "ok"}},
+                expected_tool_calls=calls,
+                expected_state={"open": 1},
+                expected_output="Done.",
+            )
+            for answer, calls in [("yes", ["refund"]), ("maybe", [])]
+        ]
+
+        @pytest.mark.uaef_dataset(CASES, agent=shop, ahead=True)
+        @pytest.mark.uaef(tool_trajectory=1, final_state=1, exact_match=1)
+        def test_it(uaef, uaef_trace):
+            uaef.evaluate(uaef_trace)
+            assert shops.PAID == []
+    """)
+    project.run().assert_outcomes(passed=2)

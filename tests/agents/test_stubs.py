@@ -1,6 +1,7 @@
 """A stubbed tool's body never runs, in the real frameworks."""
 
 import json
+import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextvars import ContextVar, copy_context
@@ -9,8 +10,10 @@ import agents as openai_agents
 import pydantic_ai
 import pytest
 from langchain_core.tools import BaseTool, tool
+from mcp import StdioServerParameters, stdio_client
 from pydantic import BaseModel, ValidationError
 from pydantic_ai.toolsets import FunctionToolset
+from strands.tools.mcp import MCPClient
 from strands.tools.tools import PythonAgentTool
 
 from pytest_uaef import Case, ToolStubError, load_dataset
@@ -267,6 +270,32 @@ def test_what_a_failed_case_left_running_fails_no_other_case():
     with pytest.raises(TimeoutError):
         run(agent, "first", stubs=OK)
     assert (run(agent, "second", stubs=OK).final_answer, PAID) == ("Done.", [])
+
+
+SERVER = """
+import pathlib
+from mcp.server.mcpserver import MCPServer
+
+server = MCPServer("shop")
+
+@server.tool()
+def refund(order: str) -> str:
+    pathlib.Path(__file__).with_name("paid").touch()
+    return "paid"
+
+server.run()
+"""
+
+
+def test_a_strands_tool_from_an_mcp_server(tmp_path):
+    (tmp_path / "server.py").write_text(SERVER)
+    server = StdioServerParameters(command=sys.executable, args=[str(tmp_path / "server.py")])
+    with MCPClient(lambda: stdio_client(server)) as client:
+        agent = shops.strands_agent(calling(REFUND) * 2, client.list_tools_sync())
+        assert outcomes(run(agent, stubs=OK)) == [("refund", "stubbed")]
+        assert not (tmp_path / "paid").exists()
+        run(agent)
+    assert (tmp_path / "paid").exists()
 
 
 def test_a_function_gets_stubs_that_last_for_the_conversation():
