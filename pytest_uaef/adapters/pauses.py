@@ -16,6 +16,7 @@ WAITING, DECLINED, PAUSED = "waiting_calls", "declined_calls", "paused"
 OUTCOME = "outcome"
 
 # The OpenAI Agents SDK's words, which we use in every framework.
+YES_OR_NO = "(yes or no)"
 NOT_APPROVED = "Tool execution was not approved."
 # And those of LangChain's middleware and of Strands' interventions.
 REFUSAL = re.compile(
@@ -34,7 +35,7 @@ def interrupt_values(interrupts: Any) -> list[Any]:
 
 def approval_request(name: Any, arguments: Any) -> str:
     shown = "" if arguments is None else f" with {as_text(arguments)}"
-    return f"Approve the call of {name}{shown}? (yes or no)"
+    return f"Approve the call of {name}{shown}? {YES_OR_NO}"
 
 
 def question(asked: Sequence[Any], calls: Sequence[ToolCall]) -> str:
@@ -43,7 +44,7 @@ def question(asked: Sequence[Any], calls: Sequence[ToolCall]) -> str:
     lines = lines or [approval_request(call.name, call.arguments) for call in calls]
     unnamed = [call for call in calls if not any(call.name in line for line in lines)]
     waits = [f"Waiting: {call.name} with {readable_json(call.arguments)}" for call in unnamed]
-    return "\n".join([*lines, *waits]) or "Continue? (yes or no)"
+    return "\n".join([*lines, *waits]) or f"Continue? {YES_OR_NO}"
 
 
 def _lines(value: Any) -> list[str]:

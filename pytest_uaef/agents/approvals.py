@@ -42,6 +42,10 @@ def is_clear_yes(said: Any) -> bool:
     return agrees and not _PHRASE.sub("", text).strip(" .,!;-")
 
 
+def is_yes_or_no(said: str) -> bool:
+    return is_clear_yes(said) or _NO.match(said) is not None
+
+
 @dataclass(frozen=True)
 class Decision:
     """One answer to everything that waits. `{"resume": value}` gives the framework's own value."""

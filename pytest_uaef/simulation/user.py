@@ -6,6 +6,8 @@ from functools import partial
 from typing import Any
 
 from pytest_uaef._util.async_bridge import run_sync
+from pytest_uaef.adapters.pauses import YES_OR_NO
+from pytest_uaef.agents.approvals import is_yes_or_no
 from pytest_uaef.agents.conversation import History, User
 from pytest_uaef.errors import SimulatorError, describe_exception
 from pytest_uaef.judge import BudgetSpent, DeniedError, Judge, JudgeError, Request
@@ -35,6 +37,7 @@ Write the user's next message.
 - Pursue your goal, one step at a time, in a sentence or two. Answer what the agent asked.
 - Give a fact when it is needed, exactly as it is written. Never make up an id, a number, a name \
 or any other fact. If you are asked for one that you lack, say that you do not know it.
+- If the agent's message ends with "{yes_or_no}", write just "yes", or start with "no".
 - Do not do the agent's work, and do not offer it help.
 - You are done when the agent has met your goal, or has made clear that it will not. You are not \
 done while it waits for your answer or your consent.
@@ -111,7 +114,7 @@ class _ModelUser:
             f'<turn by="{speakers[each["role"]]}">\n{escaped(each["content"])}\n</turn>'
             for each in history
         )
-        system = _INSTRUCTIONS.format(brief=brief)
+        system = _INSTRUCTIONS.format(brief=brief, yes_or_no=YES_OR_NO)
         request = Request(system, prompt, _SCHEMA, user_turn=UserTurn(self._turns, history))
         # As data, the facts have the labels by which the cache finds personal values.
         source = [system, prompt, sendable(as_text({"simulated_user": self._brief}))]
@@ -131,6 +134,11 @@ class _ModelUser:
         message = html.unescape(raw) if any(e in raw for e in ("&lt;", "&gt;", "&amp;")) else raw
         if not (message or turn["done"]):
             raise BadReplyError("the message is empty, though the user is not done")
+        # A wordy consent would decline the call that waits, and that would cost the agent its score.
+        if history[-1]["content"].endswith(YES_OR_NO) and not is_yes_or_no(message):
+            raise BadReplyError(
+                'the agent waits for a message that is just "yes", or starts with "no"'
+            )
         brief = "\n".join(_texts(self._brief))
         replies = [each["content"] for each in history if each["role"] == "assistant"]
         if problem := role_swap(message, replies, brief):

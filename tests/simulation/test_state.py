@@ -203,3 +203,76 @@ def test_ahead_refuses_one_tests_snapshot_function(project):
     source = "".join([SHOP, FIXTURE, CALLED_FOR_US]).replace("MARKER", "final_state=1")
     project.test(source.replace("dataset(CASES)", "dataset(CASES, agent=str.upper, ahead=True)"))
     assert_clear_error(project.run(), "uaef_state, a function-scoped fixture")
+
+
+OWN_DATABASE = """
+DB = contextvars.ContextVar("db")
+
+def refund_in(db, text):
+    db.execute("insert into orders values (?, 'refunded')", [text])
+    return "Done."
+
+@contextlib.contextmanager
+def plain():
+    # SQLite refuses another thread, and a closed connection.
+    with contextlib.closing(sqlite3.connect(":memory:")) as db:
+        db.execute("create table orders (id, status)")
+        DB.set(db)
+        yield lambda text: refund_in(db, text)
+
+@contextlib.asynccontextmanager
+async def awaited():
+    DB.set(orders := {})
+
+    async def agent(text):
+        orders[text] = "refunded"
+        return "Done."
+
+    yield agent
+    orders.clear()
+
+@pytest.fixture(scope="module")
+def uaef_state():
+    def snapshot():
+        db = DB.get()
+        return {"orders": db.items() if isinstance(db, dict) else db.execute("select * from orders")}
+
+    return snapshot
+
+CASES = [Case(input=id, expected_state={"orders": [[id, "refunded"]]}) for id in "abcdef"]
+
+@pytest.mark.uaef_dataset(CASES, agent=FACTORY, ahead=AHEAD)
+@pytest.mark.uaef(final_state=1)
+def test_it(uaef, uaef_trace):
+    uaef.evaluate(uaef_trace)
+"""
+
+
+@pytest.mark.parametrize("ahead", ["False", "True"])
+@pytest.mark.parametrize("factory", ["plain", "awaited"])
+def test_each_case_is_read_from_the_database_that_its_factory_holds(project, factory, ahead):
+    shop(project, OWN_DATABASE.replace("FACTORY", factory).replace("AHEAD", ahead))
+    project.run().assert_outcomes(passed=6)
+
+
+def test_the_snapshot_may_be_async_and_ask_for_the_session(project):
+    project.test("""
+        SEEN = {}
+
+        def agent(text, session_id):
+            SEEN[session_id] = text
+            return "Done."
+
+        @pytest.fixture
+        def uaef_state():
+            async def snapshot(session_id):
+                return {"last": SEEN[session_id]}
+
+            return snapshot
+
+        @pytest.mark.uaef_dataset([Case(input="a", expected_state={"last": "a"})], agent=agent)
+        @pytest.mark.uaef(final_state=1)
+        def test_it(uaef, uaef_trace):
+            uaef.evaluate(uaef_trace)
+    """)
+    project.run().assert_outcomes(passed=1)

@@ -171,6 +171,13 @@ def test_a_bad_turn_is_asked_for_again_and_never_sent():
     assert asked(trace) == ["Refund, please.", "A7"]
 
 
+@pytest.mark.parametrize("answer", ["Yes, please.", "No, only half."])
+def test_an_approval_gets_an_answer_that_is_read_as_it_was_meant(answer):
+    replies = {"Refund, please.": "Approve the call of refund? (yes or no)", answer: "Fine."}
+    judge = replying(says("Sure, refund order A7 now."), says(), says(answer), says())
+    assert asked(talk(judge, replies.get)) == list(replies)
+
+
 def test_the_agent_gets_the_last_word():
     case = Case(input="Hi", simulated_user={"goal": "Chat.", "max_turns": 3})
     trace = talk(ScriptedJudge(user=lambda history: "Go on."), case=case)
