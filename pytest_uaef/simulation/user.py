@@ -134,11 +134,9 @@ class _ModelUser:
         message = html.unescape(raw) if any(e in raw for e in ("&lt;", "&gt;", "&amp;")) else raw
         if not (message or turn["done"]):
             raise BadReplyError("the message is empty, though the user is not done")
-        # A wordy consent would decline the call that waits, and that would cost the agent its score.
+        # A wordy consent would decline the call that waits, at the cost of the agent's score.
         if history[-1]["content"].endswith(YES_OR_NO) and not is_yes_or_no(message):
-            raise BadReplyError(
-                'the agent waits for a message that is just "yes", or starts with "no"'
-            )
+            raise BadReplyError('the message must be just "yes", or start with "no"')
         brief = "\n".join(_texts(self._brief))
         replies = [each["content"] for each in history if each["role"] == "assistant"]
         if problem := role_swap(message, replies, brief):
