@@ -30,6 +30,9 @@ _LOOP_THREADS = 256
 # Seconds that a cancelled coroutine gets to clean up, and a loop to show that it is not blocked.
 _CLEAN_UP, _RESPOND = 2.0, 0.5
 
+# Collecting an unfinished task would run its clean-up, and warn, during some other test.
+_DISOWNED: list[asyncio.Task[Any]] = []
+
 
 class LoopExecutor(ThreadPoolExecutor):
     """A `Pool` of the type that asyncio demands. It passes the context on, and lets exit be."""
@@ -83,7 +86,21 @@ class _Call:
 class Loop(ABC):
     """Awaits things for synchronous code, within the caller's deadline."""
 
-    loop: asyncio.AbstractEventLoop
+    def __init__(self, loop: asyncio.AbstractEventLoop) -> None:
+        self.loop = loop
+        self._owners: WeakKeyDictionary[asyncio.Task[Any], Deadline | None] = WeakKeyDictionary()
+
+    def _note_owners(self) -> None:
+        """Remember under which deadline each task is made. Python 3.11 hides a task's context."""
+        factory: Any = self.loop.get_task_factory()
+
+        def new_task(loop: asyncio.AbstractEventLoop, coro: Any, **options: Any) -> Any:
+            make = partial(factory, loop) if factory else partial(asyncio.Task, loop=loop)
+            task = make(coro, **options)
+            self._owners[task] = (options.get("context") or copy_context()).get(DEADLINE)
+            return task
+
+        self.loop.set_task_factory(new_task)
 
     def run(self, awaitable: Awaitable[T]) -> T:
         call, deadline = _Call(self.loop, awaitable), DEADLINE.get()
@@ -134,17 +151,11 @@ class BackgroundLoop(Loop):
     """
 
     def __init__(self) -> None:
+        super().__init__(asyncio.new_event_loop())
         self.blocked: Future[Deadline | None] = Future()
-        self._owners: WeakKeyDictionary[asyncio.Task[Any], Deadline | None] = WeakKeyDictionary()
-        self.loop = asyncio.new_event_loop()
         self.loop.set_default_executor(LoopExecutor())
-        self.loop.set_task_factory(self._new_task)
+        self._note_owners()
         threading.Thread(target=self._serve, name="uaef-async", daemon=True).start()
-
-    def _new_task(self, loop: asyncio.AbstractEventLoop, coro: Any, **options: Any) -> Any:
-        task = asyncio.Task(coro, loop=loop, **options)
-        self._owners[task] = (options.get("context") or copy_context()).get(DEADLINE)
-        return task
 
     def _serve(self) -> None:
         while not self.loop.is_closed():
@@ -170,10 +181,11 @@ class BackgroundLoop(Loop):
 
 
 class BorrowedLoop(Loop):
-    """A loop, such as a fixture's, that runs only while the thread that borrowed it is in `wait`."""
+    """A loop, such as a fixture's, that runs only while its borrowing thread is in `wait`."""
 
     def __init__(self, loop: asyncio.AbstractEventLoop) -> None:
-        self.loop, self.was_used = loop, False
+        super().__init__(loop)
+        self.was_used = False
         self._thread = threading.current_thread()
 
     def _finish(self, call: _Call, deadline: Deadline | None) -> None:
@@ -184,9 +196,17 @@ class BorrowedLoop(Loop):
             is_stuck = threading.current_thread() is not self._thread and not self._responds()
             call.cancel()
             self.wait([call.done], _CLEAN_UP)
+            self.loop.call_soon_threadsafe(self._disown, deadline, context=Context())
         is_stuck = is_stuck or Deadline.interruptions != interruptions
         if is_stuck and not (deadline and deadline.was_interrupted):
             raise LoopBlockedError
+
+    def _disown(self, deadline: Deadline | None) -> None:
+        """Closing the loop would wait for tasks that cannot be cancelled, as in anyio's threads."""
+        for task, owner in list(self._owners.items()):
+            if owner is deadline and not task.done():
+                asyncio.tasks._unregister_task(task)
+                _DISOWNED.append(task)
 
     def wait(self, futures: Sequence[Future[Any]], seconds: float | None = None) -> None:
         """Wait for the first of the futures. The borrowing thread runs the loop meanwhile."""
@@ -210,20 +230,23 @@ class BorrowedLoop(Loop):
             future.add_done_callback(wake)
         if seconds is not None:
             self.loop.call_later(seconds, settle)
-        with self._our_executor():
+        with self._prepared():
             while not woken.done():
                 with suppress(SystemExit):  # The task that raised it keeps it for its awaiter.
                     self.loop.run_until_complete(woken)
 
     @contextmanager
-    def _our_executor(self) -> Iterator[None]:
+    def _prepared(self) -> Iterator[None]:
         """Closing the loop waits for asyncio's own pool. One that the user chose is kept."""
         before: Any = getattr(self.loop, "_default_executor", None)
         if before is None or getattr(before, "_thread_name_prefix", None) == "asyncio":
             self.loop.set_default_executor(LoopExecutor())
+        factory = self.loop.get_task_factory()
+        self._note_owners()
         try:
             yield
         finally:
+            self.loop.set_task_factory(factory)
             if before is not None:
                 self.loop.set_default_executor(before)
 

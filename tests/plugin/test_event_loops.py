@@ -47,9 +47,9 @@ async def test_async(uaef, uaef_trace, backend):
 """
 
 
-def run(project, *arguments, plugin="asyncio", **options):
+def run(project, *arguments, plugin="asyncio"):
     own = ["-o", "asyncio_default_fixture_loop_scope=function"] if plugin == "asyncio" else []
-    return project.run("-p", plugin, *own, "-o", "uaef_agent_timeout=20", *arguments, **options)
+    return project.run("-p", plugin, *own, "-o", "uaef_agent_timeout=20", *arguments)
 
 
 def calls(project):
@@ -173,7 +173,7 @@ def test_an_agent_that_fails_on_it_fails_alone_and_lets_it_close(project, ahead)
     project.test(
         BACKEND
         + f"""
-import sys
+import anyio, sys
 async def leave(): sys.exit(3)
 
 @pytest_asyncio.fixture(scope="module", loop_scope="module")
@@ -185,19 +185,22 @@ async def uaef_agent():
             if question == "c": await asyncio.to_thread(threading.Event().wait)
             if question == "d": await asyncio.gather(leave())
             if question == "e": raise asyncio.CancelledError
+            if question == "g": await anyio.to_thread.run_sync(threading.Event().wait)
             await asyncio.sleep(0.01)
             return await ask(question)
         yield agent
 
-@pytest.mark.uaef_dataset(cases("abcdef"), ahead={ahead})
+@pytest.mark.uaef_dataset(cases("abcdefg"), ahead={ahead})
 def test_it(uaef_case, uaef_trace): assert uaef_trace.final_answer == uaef_case.id
 """
     )
-    result = run(project, "-o", "uaef_agent_timeout=0.5", subprocess=True)
-    result.assert_outcomes(passed=2, failed=4)
+    options = ["-oasyncio_default_fixture_loop_scope=function", "-ouaef_agent_timeout=0.5"]
+    result = project.pytester.runpytest_subprocess("-puaef", "-pasyncio", *options, timeout=60)
+    result.assert_outcomes(passed=2, failed=5)
     for line in (
         "[b] - TimeoutError",
         "[c] - TimeoutError",
+        "[g] - TimeoutError",
         "[d] - RuntimeError: The agent exited",
         "[e] - RuntimeError: The agent was cancelled",
     ):
