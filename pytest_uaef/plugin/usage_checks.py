@@ -59,11 +59,22 @@ def check_test(item: pytest.Item, dataset: Dataset | None, settings: Settings) -
             as_agent(dataset.marker.agent, settings)
         elif dataset.marker.ahead and "uaef_trace" in fixtures:
             _check_agent_lasts(item, settings)
+        if dataset.marker.ahead and "uaef_trace" in fixtures and not settings.replay:
+            _check_world_lasts(item)
     if settings.replay and "uaef" in fixtures and "uaef_trace" not in fixtures:
         raise ConfigError(
             "--uaef-replay needs the uaef_trace fixture, but this test calls the agent itself. "
             "Use uaef_trace, or deselect the test."
         )
+
+
+def _check_world_lasts(item: pytest.Item) -> None:
+    for name in ("uaef_state", "uaef_user"):
+        if is_made_for_each_test(item, name):
+            raise ConfigError(
+                f"ahead=True would use this test's {name}, a function-scoped fixture, for the "
+                'coming cases. Give it scope="module", or remove ahead=True.'
+            )
 
 
 def _check_agent_lasts(item: pytest.Item, settings: Settings) -> None:
