@@ -46,9 +46,9 @@ class Deadline:
 
     def __init__(self, seconds: float, message: str) -> None:
         self.expired: Future[None] = Future()
-        self.is_awaiting = self.was_interrupted = self.has_ended = False
+        self.is_awaiting = self.is_due = self.was_interrupted = self.has_ended = False
         self._seconds, self._message = min(seconds, threading.TIMEOUT_MAX), message
-        self._abandon, self._is_in_main = _ABANDON.get(), allow_interruptions()
+        self._abandon, self.is_in_main = _ABANDON.get(), allow_interruptions()
         self._stop = threading.Event()
 
     def start(self) -> None:
@@ -61,6 +61,12 @@ class Deadline:
     def error(self) -> TimeoutError:
         return TimeoutError(self._message)
 
+    def interrupt(self) -> None:
+        """Raise `Interrupted` in the main thread, if that is running this deadline's code."""
+        if _SIGNAL and signal.getsignal(_SIGNAL) is _on_signal:
+            self.is_due = True
+            signal.pthread_kill(threading.main_thread().ident or 0, _SIGNAL)
+
     def _watch(self) -> None:
         if self._stop.wait(self._seconds) or _is_debugging():
             return
@@ -70,10 +76,8 @@ class Deadline:
                 with suppress(InvalidStateError):
                     self._abandon.set_exception(self.error())
                 return
-            # A coroutine may be on a loop that the main thread runs.
-            is_wanted = self._is_in_main or self.is_awaiting
-            if is_wanted and _SIGNAL and signal.getsignal(_SIGNAL) is _interrupt:
-                signal.pthread_kill(threading.main_thread().ident or 0, _SIGNAL)
+            if self.is_in_main:
+                self.interrupt()
             self._stop.wait(_AGAIN)
 
 
@@ -83,15 +87,15 @@ def allow_interruptions() -> bool:
         return False
     # It stays installed, since by default a signal that arrives late ends the process.
     if signal.getsignal(_SIGNAL) == signal.SIG_DFL:
-        signal.signal(_SIGNAL, _interrupt)
+        signal.signal(_SIGNAL, _on_signal)
     return True
 
 
-def _interrupt(*_: object) -> None:
+def _on_signal(*_: object) -> None:
     # A handler runs in the context of the code that it interrupts, so no other code is hit.
     deadline = DEADLINE.get()
-    if deadline and deadline.expired.done() and not deadline.has_ended:
-        deadline.was_interrupted = True
+    if deadline and deadline.is_due and not (deadline.has_ended and deadline.is_in_main):
+        deadline.is_due, deadline.was_interrupted = False, True
         Deadline.interruptions += 1
         raise Interrupted
 

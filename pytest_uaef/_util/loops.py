@@ -193,13 +193,26 @@ class BorrowedLoop(Loop):
         self.wait(_ends_of(call, deadline))
         is_stuck = False
         if not call.done.done():
-            is_stuck = threading.current_thread() is not self._thread and not self._responds()
+            is_stuck = self._unblock()
             call.cancel()
             self.wait([call.done], _CLEAN_UP)
+            is_stuck = self._unblock() or is_stuck
             self.loop.call_soon_threadsafe(self._disown, deadline, context=Context())
         is_stuck = is_stuck or Deadline.interruptions != interruptions
         if is_stuck and not (deadline and deadline.was_interrupted):
             raise LoopBlockedError
+
+    def _unblock(self) -> bool:
+        """Interrupt what blocks the loop once its own time is up. Say whether anything did."""
+        was_blocked = False
+        while threading.current_thread() is not self._thread and self.loop.is_running():
+            task = asyncio.current_task(self.loop)
+            if self._responds():
+                break
+            was_blocked, owner = True, self._owners.get(task) if task else None
+            if owner and owner.expired.done() and task is asyncio.current_task(self.loop):
+                owner.interrupt()
+        return was_blocked
 
     def _disown(self, deadline: Deadline | None) -> None:
         """Closing the loop would wait for tasks that cannot be cancelled, as in anyio's threads."""

@@ -81,6 +81,9 @@ def database(): return ["open"]
 @pytest.fixture(scope={scope!r}, params=["small", "large"])
 def uaef_agent(client, database): return lambda question: question
 
+@pytest.fixture
+def uaef_state(uaef_agent): return lambda: {{"orders": 0}}
+
 @pytest.mark.uaef_dataset(CASES)
 @pytest.mark.uaef(exact_match=1)
 def test_it(uaef, uaef_trace, database):

@@ -181,7 +181,7 @@ async def uaef_agent():
     async for ask in serving():
         async def agent(question):
             await asyncio.sleep(0.01)
-            if question == "b": threading.Event().wait()
+            if question in "bh": threading.Event().wait()
             if question == "c": await asyncio.to_thread(threading.Event().wait)
             if question == "d": await asyncio.gather(leave())
             if question == "e": raise asyncio.CancelledError
@@ -190,13 +190,13 @@ async def uaef_agent():
             return await ask(question)
         yield agent
 
-@pytest.mark.uaef_dataset(cases("abcdefg"), ahead={ahead})
+@pytest.mark.uaef_dataset(cases("abcdefgh"), ahead={ahead})
 def test_it(uaef_case, uaef_trace): assert uaef_trace.final_answer == uaef_case.id
 """
     )
     options = ["-oasyncio_default_fixture_loop_scope=function", "-ouaef_agent_timeout=0.5"]
     result = project.pytester.runpytest_subprocess("-puaef", "-pasyncio", *options, timeout=60)
-    result.assert_outcomes(passed=2, failed=5)
+    result.assert_outcomes(passed=2, failed=6)
     for line in (
         "[b] - TimeoutError",
         "[c] - TimeoutError",
@@ -204,4 +204,4 @@ def test_it(uaef_case, uaef_trace): assert uaef_trace.final_answer == uaef_case.
         "[d] - RuntimeError: The agent exited",
         "[e] - RuntimeError: The agent was cancelled",
     ):
-        assert line in result.text
+        assert line in result.stdout.str()
