@@ -30,6 +30,10 @@ class TraceError(UaefError):
     """An agent's output cannot be turned into a trace."""
 
 
+class ToolStubError(Exception):
+    """A stubbed tool's `error`, raised in an agent function that calls the stub."""
+
+
 class SimulatorError(UaefError):
     """A simulated user failed. If the cause `is_lasting`, every later case would fail alike."""
 

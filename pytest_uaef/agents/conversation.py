@@ -12,6 +12,7 @@ from pytest_uaef._util.exits import exits_as_errors
 from pytest_uaef._util.threads import in_own_context
 from pytest_uaef.adapters import AdapterSpec, resolve_adapter, to_trace
 from pytest_uaef.agents.base import Agent, Ask, Reply, Turn
+from pytest_uaef.agents.stubs.cases import stubs_of
 from pytest_uaef.agents.time_limit import TimeLimit
 from pytest_uaef.agents.turns import Dialogue
 from pytest_uaef.errors import ConfigError, DatasetError, TraceError
@@ -62,7 +63,7 @@ def run_case(
     # A UUID meets every service's rules, such as AgentCore's 33 to 100 characters.
     session_id, since = str(uuid4()), datetime.now(UTC) - _CLOCK_SKEW
     dialogue, limit = Dialogue(), TimeLimit(agent, timeout)
-    with limit.around(agent.conversation(session_id)) as ask:
+    with stubs_of(case, agent), limit.around(agent.conversation(session_id)) as ask:
         for number, sent in enumerate(_inputs(case, user, dialogue), start=1):
             turn = Turn(deepcopy(sent), session_id, number, dialogue.history)
             text = turn.text  # The agent may change what it is given.

@@ -24,6 +24,7 @@ ALIASES = {
     ),
     "expected_arguments": ("expected_arguments",),
     "context_documents": ("context_documents", "context", "contexts", "reference_contexts"),
+    "tool_stubs": ("tool_stubs",),
     "expected_state": ("expected_state",),
     "simulated_user": ("simulated_user",),
     "session_id": ("session_id", "conversation_id"),

@@ -93,7 +93,7 @@ def join_turns(entries: list[Entry], whole: dict[str, Any]) -> dict[str, Any]:
     fields.setdefault("trace", _joined_trace(entries))
     own = {
         name: value
-        for name in ("input", *Expectation.model_fields)
+        for name in ("input", "tool_stubs", *Expectation.model_fields)
         if (value := getattr(turns[0], name)) is not None
     }
     if len(turns) == 1 and own.keys().isdisjoint(whole):

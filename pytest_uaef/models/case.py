@@ -6,6 +6,7 @@ from typing import Any, Self
 from pydantic import Field, field_validator, model_validator
 
 from pytest_uaef.models.base import Model, digest
+from pytest_uaef.models.stubs import ToolStubs, merged_stubs
 from pytest_uaef.models.trace import ToolCall
 
 
@@ -74,6 +75,7 @@ class GroundTruth(Expectation):
     `tags` and `metadata` are the case's, for metrics to read. Changing them is no edit of the case.
     """
 
+    tool_stubs: ToolStubs = None
     turns: list["GroundTruth"] = Field(default_factory=list)
     tags: list[str] = Field(default_factory=list)
     metadata: dict[str, Any] = Field(default_factory=dict)
@@ -100,7 +102,8 @@ class GroundTruth(Expectation):
     @property
     def digest(self) -> str:
         turns = {"turns": [turn.digest for turn in self.turns]} if self.turns else {}
-        return digest(self._stated() | turns)
+        stubs = {"tool_stubs": self.tool_stubs} if self.tool_stubs else {}
+        return digest(self._stated() | turns | stubs)
 
 
 class Case(Expectation):
@@ -114,6 +117,7 @@ class Case(Expectation):
     input: Any = None
     turns: list["Case"] = Field(default_factory=list)
     trace: Any = Field(None, repr=False)
+    tool_stubs: ToolStubs = None
     tags: list[str] = Field(default_factory=list)
     metadata: dict[str, Any] = Field(default_factory=dict)
 
@@ -127,6 +131,13 @@ class Case(Expectation):
         _check_turns(self, self.turns)
         if not self.id:
             self.id = self.input_id
+        return self
+
+    @model_validator(mode="after")
+    def _take_stubs_of_turns(self) -> Self:
+        if any(turn.tool_stubs for turn in self.turns):
+            self.tool_stubs = merged_stubs([self.tool_stubs, *(t.tool_stubs for t in self.turns)])
+            self.turns = [turn.model_copy(update={"tool_stubs": None}) for turn in self.turns]
         return self
 
     @property
@@ -145,4 +156,5 @@ class Case(Expectation):
         turns = [] if self.simulated_user else [turn.ground_truth for turn in self.turns]
         for turn in turns:
             turn.tags, turn.metadata = self.tags + turn.tags, self.metadata | turn.metadata
-        return GroundTruth(**self._stated(), turns=turns, tags=self.tags, metadata=self.metadata)
+        stated = self._stated() | {"tool_stubs": self.tool_stubs}
+        return GroundTruth(**stated, turns=turns, tags=self.tags, metadata=self.metadata)
