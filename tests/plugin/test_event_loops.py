@@ -89,6 +89,7 @@ def test_frameworks_factories_and_the_markers_agent_use_it_too(project):
     project.test(
         BACKEND
         + """
+import contextlib
 from langchain_core.runnables import RunnableLambda
 
 @pytest_asyncio.fixture(autouse=True)
@@ -102,8 +103,13 @@ async def streamed(question): yield await ask(question)
 async def factory():
     await ask("-")
     return plain
+@contextlib.asynccontextmanager
+async def managed():
+    await ask("-")
+    yield plain
+    await ask("-")
 
-@pytest.mark.parametrize("uaef_agent", [streamed, factory, RunnableLambda(plain)])
+@pytest.mark.parametrize("uaef_agent", [streamed, factory, managed, RunnableLambda(plain)])
 @pytest.mark.uaef_dataset(cases("a"))
 def test_kinds(uaef_trace): assert uaef_trace.final_answer == "a"
 
@@ -111,7 +117,7 @@ def test_kinds(uaef_trace): assert uaef_trace.final_answer == "a"
 def test_marker(uaef_trace): assert uaef_trace.final_answer == "a"
 """
     )
-    run(project).assert_outcomes(passed=4)
+    run(project).assert_outcomes(passed=5)
 
 
 def test_the_agents_own_fixture_decides_and_two_loops_are_explained(project):
