@@ -38,6 +38,7 @@ Write the user's next message.
 - Give a fact when it is needed, exactly as it is written. Never make up an id, a number, a name \
 or any other fact. If you are asked for one that you lack, say that you do not know it.
 - If the agent's message ends with "{yes_or_no}", write just "yes", or start with "no".
+- If you are asked to approve a call or an action, and you agree, say only "Yes."
 - Do not do the agent's work, and do not offer it help.
 - You are done when the agent has met your goal, or has made clear that it will not. You are not \
 done while it waits for your answer or your consent.

@@ -321,3 +321,24 @@ def test_a_simulated_user_approves_a_stubbed_call_in_a_case_of_its_own(project):
             assert shops.PAID == []
     """)
     project.run().assert_outcomes(passed=2)
+
+
+def test_a_waiting_call_is_stored_redacted(project):
+    project.test("""
+        from tests.agents import shops
+
+        ARGUMENTS = {"order": "jane.doe@example.com", "password": "tulip-meadow"}
+        AGENT = shops.reviewed(shops.calling(("refund", ARGUMENTS)))
+
+        @pytest.mark.uaef_dataset([Case(input="Go", expected_tool_calls=[])], agent=AGENT)
+        @pytest.mark.uaef(tool_trajectory=1)
+        def test_it(uaef, uaef_trace):
+            uaef.evaluate(uaef_trace)
+    """)
+    project.run().assert_outcomes(passed=1)
+    stored = project.files()
+    assert ("waiting_calls" in stored, "jane.doe" in stored, "tulip" in stored) == (
+        True,
+        False,
+        False,
+    )
