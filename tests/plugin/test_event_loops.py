@@ -47,9 +47,9 @@ async def test_async(uaef, uaef_trace, backend):
 """
 
 
-def run(project, *arguments, plugin="asyncio", **options):
+def run(project, *arguments, plugin="asyncio"):
     own = ["-o", "asyncio_default_fixture_loop_scope=function"] if plugin == "asyncio" else []
-    return project.run("-p", plugin, *own, "-o", "uaef_agent_timeout=20", *arguments, **options)
+    return project.run("-p", plugin, *own, "-o", "uaef_agent_timeout=20", *arguments)
 
 
 def calls(project):
@@ -89,6 +89,7 @@ def test_frameworks_factories_and_the_markers_agent_use_it_too(project):
     project.test(
         BACKEND
         + """
+import contextlib
 from langchain_core.runnables import RunnableLambda
 
 @pytest_asyncio.fixture(autouse=True)
@@ -102,8 +103,13 @@ async def streamed(question): yield await ask(question)
 async def factory():
     await ask("-")
     return plain
+@contextlib.asynccontextmanager
+async def managed():
+    await ask("-")
+    yield plain
+    await ask("-")
 
-@pytest.mark.parametrize("uaef_agent", [streamed, factory, RunnableLambda(plain)])
+@pytest.mark.parametrize("uaef_agent", [streamed, factory, managed, RunnableLambda(plain)])
 @pytest.mark.uaef_dataset(cases("a"))
 def test_kinds(uaef_trace): assert uaef_trace.final_answer == "a"
 
@@ -111,7 +117,7 @@ def test_kinds(uaef_trace): assert uaef_trace.final_answer == "a"
 def test_marker(uaef_trace): assert uaef_trace.final_answer == "a"
 """
     )
-    run(project).assert_outcomes(passed=4)
+    run(project).assert_outcomes(passed=5)
 
 
 def test_the_agents_own_fixture_decides_and_two_loops_are_explained(project):
@@ -173,7 +179,7 @@ def test_an_agent_that_fails_on_it_fails_alone_and_lets_it_close(project, ahead)
     project.test(
         BACKEND
         + f"""
-import sys
+import anyio, sys
 async def leave(): sys.exit(3)
 
 @pytest_asyncio.fixture(scope="module", loop_scope="module")
@@ -181,24 +187,27 @@ async def uaef_agent():
     async for ask in serving():
         async def agent(question):
             await asyncio.sleep(0.01)
-            if question == "b": threading.Event().wait()
+            if question in "bh": threading.Event().wait()
             if question == "c": await asyncio.to_thread(threading.Event().wait)
             if question == "d": await asyncio.gather(leave())
             if question == "e": raise asyncio.CancelledError
+            if question == "g": await anyio.to_thread.run_sync(threading.Event().wait)
             await asyncio.sleep(0.01)
             return await ask(question)
         yield agent
 
-@pytest.mark.uaef_dataset(cases("abcdef"), ahead={ahead})
+@pytest.mark.uaef_dataset(cases("abcdefgh"), ahead={ahead})
 def test_it(uaef_case, uaef_trace): assert uaef_trace.final_answer == uaef_case.id
 """
     )
-    result = run(project, "-o", "uaef_agent_timeout=0.5", subprocess=True)
-    result.assert_outcomes(passed=2, failed=4)
+    options = ["-oasyncio_default_fixture_loop_scope=function", "-ouaef_agent_timeout=0.5"]
+    result = project.pytester.runpytest_subprocess("-puaef", "-pasyncio", *options, timeout=60)
+    result.assert_outcomes(passed=2, failed=6)
     for line in (
         "[b] - TimeoutError",
         "[c] - TimeoutError",
+        "[g] - TimeoutError",
         "[d] - RuntimeError: The agent exited",
         "[e] - RuntimeError: The agent was cancelled",
     ):
-        assert line in result.text
+        assert line in result.stdout.str()
