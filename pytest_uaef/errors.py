@@ -30,6 +30,10 @@ class TraceError(UaefError):
     """An agent's output cannot be turned into a trace."""
 
 
+class CassetteError(UaefError):
+    """A model call can be neither played back nor recorded."""
+
+
 class StoreError(UaefError):
     """A stored run cannot be read or written."""
 

@@ -9,6 +9,7 @@ from pytest_uaef._util.threads import in_own_context
 from pytest_uaef.adapters import AdapterSpec, resolve_adapter, to_trace
 from pytest_uaef.agents.base import Agent, Ask, Reply, Turn
 from pytest_uaef.agents.turns import Dialogue
+from pytest_uaef.cassettes.current import ignore_in_requests, with_recorded_time
 from pytest_uaef.errors import DatasetError, TraceError
 from pytest_uaef.models import AgentTrace, Case
 
@@ -36,6 +37,7 @@ def run_case(
     adapter = resolve_adapter(adapter)
     # A UUID meets every service's rules, such as AgentCore's 33 to 100 characters.
     session_id, since = str(uuid4()), datetime.now(UTC) - _CLOCK_SKEW
+    ignore_in_requests(session_id)
     dialogue = Dialogue()
     with agent.conversation(session_id) as ask:
         for number, sent in enumerate(case.inputs, start=1):
@@ -63,6 +65,7 @@ def _answer(ask: Ask, turn: Turn, adapter: AdapterSpec) -> AgentTrace:
     reply = output if isinstance(output, Reply) else Reply(output, perf_counter() - started)
     if isinstance(output, AgentTrace) and output.latency is not None and output.turn_count <= 1:
         reply = reply._replace(latency=output.latency)
+    reply = reply._replace(latency=with_recorded_time(reply.latency))
     if reply.error is None:
         return to_trace(reply.data, adapter).model_copy(update={"latency": reply.latency})
     try:

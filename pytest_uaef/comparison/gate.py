@@ -93,8 +93,8 @@ def _failed_extra_trials(comparison: Comparison) -> list[Failure]:
         return []
     first, count = (unreplaced or errors)[0], pluralize(len(errors), "extra trial")
     problem = f"{count} ended in an error, first {first.key}: {first.error}"
-    hint = "If a test cannot run twice, pass --uaef-confirm=0"
-    return [Failure(message=f"the gate could not settle its doubt: {problem}. {hint}")]
+    hint = "" if first.lacks_cassette else ". If a test cannot run twice, pass --uaef-confirm=0"
+    return [Failure(message=f"the gate could not settle its doubt: {problem}{hint}")]
 
 
 def _why_baseline_is_unfit(comparison: Comparison) -> str | None:

@@ -34,6 +34,25 @@ class SharedCase:
     extra: list[Trial]
     metrics: CaseMetrics
     runs: tuple[Run, Run]
+    is_same_draw: bool = False
+
+    def with_baselines_other_draws(self) -> Self:
+        """Give the case as unchanged if it played back the baseline's trials and scored the same.
+
+        One unlucky draw would otherwise look like a fall from the mean of five, in every build.
+        """
+
+        def draw(trial: Trial) -> Hashable:
+            scores = (trial.scores.get(name) for name in sorted(self.scored - self.metrics.changed))
+            return trial.repeat, trial.cassette and trial.cassette.digest, str(trial.tools), *scores
+
+        if not all(trial.was_played_back for trial in self.after):
+            return self
+        played = set(map(draw, self.after))
+        if not played <= set(map(draw, self.before)):
+            return self
+        others = [trial for trial in self.before if draw(trial) not in played]
+        return replace(self, after=self.after + others, is_same_draw=True)
 
     def with_extra(self, trial: Trial) -> Self:
         return replace(self, extra=[*self.extra, trial])
@@ -48,7 +67,7 @@ class SharedCase:
         """Whether the run's session could take extra trials of it, for this baseline."""
         baseline, current = self.runs
         could_ask = current.confirm_cap > 0 and current.baseline_id == baseline.id
-        return could_ask and self.after[0].source in ("agent", "test")
+        return could_ask and not self.is_same_draw and self.after[0].source in ("agent", "test")
 
     @cached_property
     def scored(self) -> set[str]:
@@ -150,4 +169,5 @@ def shared_cases(pairing: Pairing, baseline: Run, current: Run) -> Iterator[Shar
         )
         if before and after:
             metrics = metrics_of(*(frozenset(t.rules for t in side) for side in (before, after)))
-            yield SharedCase(key, before, after, extra.get(key, []), metrics, (baseline, current))
+            case = SharedCase(key, before, after, extra.get(key, []), metrics, (baseline, current))
+            yield case.with_baselines_other_draws()

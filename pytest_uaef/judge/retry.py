@@ -8,6 +8,7 @@ from time import monotonic
 from pytest_uaef._util.retry import retry
 from pytest_uaef._util.threads import DeadlineError, run_with_deadline
 from pytest_uaef.errors import describe_exception
+from pytest_uaef.cassettes.current import unrecorded
 from pytest_uaef.judge.budget import Meter
 from pytest_uaef.judge.errors import (
     DeniedError,
@@ -149,6 +150,7 @@ class RetryingClient:
         self._outage.answered()
         return reply
 
+    @unrecorded()
     def _call(self, request: Request) -> Reply:
         try:
             return self._provider.send(request)

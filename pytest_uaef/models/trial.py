@@ -92,6 +92,13 @@ class CaseKey(NamedTuple):
         return function or self.case_id
 
 
+class CassetteUse(Model):
+    """What became of a trial's model calls. `digest` is that of its redacted recording."""
+
+    outcome: Literal["played", "sent", "failed"]
+    digest: str | None = None
+
+
 class Trial(Model):
     """One go at one case: a test, with its evaluations averaged.
 
@@ -133,11 +140,20 @@ class Trial(Model):
     row: int | None = None
     held: dict[str, Fraction] = Field(default_factory=dict)
     all_expected_ignored: bool | None = None
+    cassette: CassetteUse | None = None
     format_1_identity: tuple[str, str | None] | None = Field(None, exclude=True, repr=False)
 
     @property
     def key(self) -> CaseKey:
         return CaseKey(self.test, self.case_id)
+
+    @property
+    def was_played_back(self) -> bool:
+        return self.cassette is not None and self.cassette.outcome == "played"
+
+    @property
+    def lacks_cassette(self) -> bool:
+        return self.cassette is not None and self.cassette.outcome == "failed"
 
     @property
     def counts(self) -> bool:

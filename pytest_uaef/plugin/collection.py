@@ -1,8 +1,8 @@
 """Where tests are collected and run: cases become tests, floors are enforced, results sent on."""
 
 from collections import Counter
-from collections.abc import Generator, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Generator, Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from functools import cached_property
 from typing import Any, cast
 
@@ -72,6 +72,8 @@ class CollectionPlugin:
         self._upcoming = Upcoming(context.config)
         self._ahead = Prefetcher(context.config, self._upcoming, self._settings.concurrency)
         self.extra_runner: ExtraRunner | None = None
+        self._with_cassette: Callable[[ItemState], AbstractContextManager[None]]
+        self._with_cassette = lambda _: nullcontext()
         self._modules: set[str] = set()
         self._marker_configs: dict[object, MarkerConfig] = {}
 
@@ -137,6 +139,12 @@ class CollectionPlugin:
         if may_take_extra_trials(self._settings) and not is_dry(self._context.config):
             self.extra_runner = ExtraRunner(items[0].session, self._upcoming)
             self._context.config.pluginmanager.register(self.extra_runner, "uaef-extra-trials")
+        if self._settings.cassettes != "off":
+            from pytest_uaef.plugin.cassettes import CassettePlugin
+
+            cassettes = CassettePlugin(items, self._context.session, self.item_state)
+            self._context.config.pluginmanager.register(cassettes, "uaef-cassettes")
+            self._with_cassette = cassettes.running_agent
 
     def look_ahead(self, items: list[pytest.Item]) -> tuple[int, list[int]]:
         """Give how many coming tests can be worked on, and the places of those that gain by it."""
@@ -221,7 +229,7 @@ class CollectionPlugin:
         return Evaluator(self.item_state(item), adapter, design, judge, self._ahead)
 
     def trace(self, item: pytest.Item, agent: Any, adapter: AdapterSpec, judge: Any) -> AgentTrace:
-        source = TraceSource(self.item_state(item), agent, adapter, judge)
+        source = TraceSource(self.item_state(item), agent, adapter, judge, self._with_cassette)
         return source.trace(self._ahead, self._new_state)
 
     @pytest.hookimpl(wrapper=True, trylast=True)

@@ -6,6 +6,7 @@ from pydantic import ValidationError
 
 from pytest_uaef.adapters import AdapterSpec
 from pytest_uaef.assertions import Assertions
+from pytest_uaef.cassettes.current import unrecorded
 from pytest_uaef.errors import ConfigError, first_problem
 from pytest_uaef.metrics.selection import as_list
 from pytest_uaef.models import AgentDesign, EvaluationResult
@@ -65,10 +66,13 @@ class Evaluator(Assertions):
         more = as_list(metrics)
         scorer = state.markers.scorer_with(more) if more else state.markers.scorer
         trace = prepare_trace(run, adapter or self._adapter, state.settings, state.case)
+        if state.cassette and run is not state.trace:
+            trace = state.cassette.with_recorded_times(trace)
         judge = state.judges.get(self._judge) if scorer.judged else None
         replayed = state.replayed if run is state.trace else None
         known = replayed.kept_scores(number, scorer, judge) if replayed else NONE_KNOWN
         given = ScoringInput(trace, truth, state.inputs)
-        result = scorer.start(given, judge and judge.for_repeat(state.repeat), known)()
+        with unrecorded():
+            result = scorer.start(given, judge and judge.for_repeat(state.repeat), known)()
         state.add(result, scorer, judge, is_recorded=state.is_recording(run))
         return result

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from os import PathLike
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import pytest
 
@@ -14,7 +14,7 @@ from pytest_uaef.errors import ConfigError, describe_exception
 from pytest_uaef.judge import Judge
 from pytest_uaef.models import AgentTrace, Case, EvaluationResult, GroundTruth, ScoringConfig, Trial
 from pytest_uaef.models.copying import copy_data
-from pytest_uaef.models.trial import Source, minimums
+from pytest_uaef.models.trial import CassetteUse, Source, minimums
 from pytest_uaef.plugin.gate_report import fail
 from pytest_uaef.plugin.judges import JUDGE_STOPPED, Judges, judge_has_stopped
 from pytest_uaef.plugin.markers import DatasetMarker, MarkerConfig
@@ -33,6 +33,9 @@ from pytest_uaef.session.eval_session import EvalSession
 from pytest_uaef.session.record import Evaluation, TrialRecord, make_trial
 from pytest_uaef.session.replay import Replay, Replayed
 from pytest_uaef.store.case_ids import CaseIds, CaseRef, is_redacted
+
+if TYPE_CHECKING:
+    from pytest_uaef.cassettes.cassette import Cassette
 
 __tracebackhide__ = True
 
@@ -73,11 +76,13 @@ class ItemState:
         self.slot, self.item, self.case = slot, slot.item, case_of(slot.item)
         self.key, repeat = trial_of(slot.item)
         self.repeat = repeat if slot.repeat is None else slot.repeat
-        self.markers, self.dataset, self._ids = markers, dataset, ids
+        self.markers, self.dataset, self.ids = markers, dataset, ids
         self._session, self.judges, self.replay = shared
         self.settings, self._variant = self._session.settings, variant
         self.trace: AgentTrace | None = None
         self.is_live = False
+        self.cassette: Cassette | None = None
+        self.cassette_use: CassetteUse | None = None
         self._all_recorded = True
         # An error from getting the trace. Raised in the test, it is a failure, not a set-up error.
         self.deferred: Exception | None = dataset.error if dataset else None
@@ -90,7 +95,7 @@ class ItemState:
     @cached_property
     def stored_trial(self) -> Trial | None:
         """The trial to replay, if the replayed run has one for this test."""
-        return self.replay.find_trial(*self.key, self.repeat, self._ids) if self.replay else None
+        return self.replay.find_trial(*self.key, self.repeat, self.ids) if self.replay else None
 
     @cached_property
     def replayed(self) -> Replayed | None:
@@ -147,7 +152,7 @@ class ItemState:
 
     @property
     def _position(self) -> int | None:
-        return self._ids.positions.get(self.key.case_id)
+        return self.ids.positions.get(self.key.case_id)
 
     @property
     def _is_alone(self) -> bool:
@@ -242,7 +247,7 @@ class ItemState:
                 case = CaseRef(stored.case_id, [])
         dataset = self.dataset.name if self.dataset else None
         return self._session.record(
-            trial, self._config, self.evaluations, case, self._ids, dataset, self.stated_design
+            trial, self._config, self.evaluations, case, self.ids, dataset, self.stated_design
         )
 
     def _trial(self) -> Trial:
@@ -256,6 +261,7 @@ class ItemState:
             tags=self.case.tags if self.case else [],
             source=self._source,
             variant=self._variant,
+            cassette=self.cassette_use,
             **self.key._asdict(),
         )
         if self._variant and self.dataset and self.case:

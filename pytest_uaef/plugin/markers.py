@@ -98,7 +98,7 @@ class MarkerConfig:
         tags: frozenset[str],
     ) -> None:
         self.marked = bool(marks)
-        self._repeats, self._resolver, self._settings = repeats, resolver, settings
+        self.repeats, self._resolver, self._settings = repeats, resolver, settings
         self._specs = [
             spec for m in marks for spec in as_list(s for a in m.args for s in as_list(a))
         ]
@@ -129,7 +129,7 @@ class MarkerConfig:
 
     def _config(self, *used: tuple[Scorer, Judge | None]) -> ScoringConfig:
         infos = {name: info for scorer, judge in used for name, info in scorer.infos(judge).items()}
-        n, need = self._repeats
+        n, need = self.repeats
         return ScoringConfig(metrics=infos, floors=self.floors, repeats=n, need=need)
 
 

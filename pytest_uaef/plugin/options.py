@@ -23,6 +23,7 @@ FLAGS: dict[str, tuple[str | None, str]] = {
     "by": ("NAME", "show a column for each value of a parameter or dataset column, or each tag"),
     "repeat": ("N", "run each case N times"),
     "replay": ("REF", "score a stored run's traces again, without calling the agent"),
+    "cassettes": ("off|on|only|refresh", "record the agent's model calls, and play them back"),
     "shard": ("I/N", "run one of N parts of the cases; `uaef merge` joins them and gates"),
     "explain": (None, "add a model's reading of the run to the reports"),
     "agent": ("URL|ARN", "run this agent for uaef_trace, in place of the tests' own"),
@@ -44,6 +45,7 @@ INI_ONLY = {
     "judge_cache": "on, off, or only: use the cache alone and fail on a miss",
     "judge_budget": "stop when the judge has cost this many US dollars",
     "agent_timeout": "seconds that a remote agent may take for one turn",
+    "cassette_ignore": "regular expressions, one a line, for text in requests that changes by itself",
     "enable_caching": "false turns the judge's cache off",
     "cache_ttl_seconds": "how long a cached verdict counts",
     "llm_judge": "YAML: the judge's model, sampling and limits",
@@ -86,7 +88,11 @@ def given_flags(config: pytest.Config) -> dict[str, Any]:
 
 
 def ini_overrides(config: pytest.Config) -> dict[str, str]:
-    pairs = (text.partition("=") for text in config.getoption("override_ini") or ())
+    return uaef_overrides(config.getoption("override_ini"))
+
+
+def uaef_overrides(overrides: list[str] | None) -> dict[str, str]:
+    pairs = (text.partition("=") for text in overrides or ())
     return {key: value for key, _, value in pairs if key.startswith("uaef_")}
 
 
@@ -98,4 +104,22 @@ def has_settings(config: pytest.Config) -> bool:
         or any(name.startswith("UAEF_") for name in os.environ)
         or (config.rootpath / "uaef_config.yaml").is_file()
         or (config.inipath and b"uaef_" in config.inipath.read_bytes())
+    )
+
+
+def may_name_cassettes(config: pytest.Config) -> bool:
+    """Whether the setting may be given, found before pytest has parsed all of its options."""
+    given = config.known_args_namespace
+    files = [config.inipath, config.rootpath / "uaef_config.yaml"]
+    return bool(
+        given.uaef_cassettes
+        or given.uaef_config
+        or "uaef_" in str(given.override_ini)
+        or not os.environ.keys().isdisjoint(["UAEF_CASSETTES", "UAEF_CONFIG"])
+        or any(
+            word in path.read_bytes()
+            for path in files
+            if path and path.is_file()
+            for word in (b"cassettes", b"uaef_config")
+        )
     )

@@ -1,6 +1,7 @@
 """Where `uaef_trace` gets its trace: a replayed run, a recording, or the live agent."""
 
 from collections.abc import Callable
+from contextlib import AbstractContextManager
 from functools import cached_property
 from os import PathLike
 from typing import Any
@@ -9,6 +10,7 @@ import pytest
 
 from pytest_uaef.adapters import AdapterSpec
 from pytest_uaef.agents import as_agent, run_case
+from pytest_uaef.cassettes.current import unrecorded
 from pytest_uaef.errors import ConfigError, describe_exception
 from pytest_uaef.judge import Judge
 from pytest_uaef.models import AgentTrace
@@ -23,7 +25,15 @@ __tracebackhide__ = True
 class TraceSource:
     """Made from the running test's fixtures. Look-ahead uses it for the coming cases too."""
 
-    def __init__(self, state: ItemState, agent: Any, adapter: AdapterSpec, judge: Any) -> None:
+    def __init__(
+        self,
+        state: ItemState,
+        agent: Any,
+        adapter: AdapterSpec,
+        judge: Any,
+        with_cassette: Callable[[ItemState], AbstractContextManager[None]],
+    ) -> None:
+        self._with_cassette = with_cassette
         self._state, self._settings = state, state.settings
         self._dataset = state.dataset
         marked = self._dataset.marker.agent if self._dataset else None
@@ -61,6 +71,7 @@ class TraceSource:
             return None
         judge = self._warm_judge
 
+        @unrecorded()
         def job() -> AgentTrace:
             trace = self._get(coming)
             if judge and ahead.wants_warming(coming.item):
@@ -100,7 +111,8 @@ class TraceSource:
                 )
             needs_calls = state.markers.scorer.needs_calls(case.ground_truth)
             agent = as_agent(self._agent, self._settings)
-            native = run_case(agent, case, self._adapter, needs_calls=needs_calls)
+            with self._with_cassette(state):
+                native = run_case(agent, case, self._adapter, needs_calls=needs_calls)
         else:
             native = recorded_trace(case, self._adapter, state.item.path.parent)
         return prepare_trace(native, self._adapter, self._settings, case)

@@ -6,7 +6,7 @@ import shlex
 from collections import Counter
 from collections.abc import Mapping
 from functools import cache
-from typing import Any
+from typing import Any, NamedTuple
 
 from pytest_uaef._util.json import is_deeper_than
 from pytest_uaef.privacy.finding import PEOPLE_KINDS, Finding, merged, placeholder_label, replaced
@@ -36,6 +36,13 @@ _JSON_START = re.compile(r'\s*[\[{"]')
 _JSON_OUTSIDE_STRINGS = re.compile(r"(?:[-+.,:\[\]{}\s\deE]|true|false|null)*+")
 
 
+class RedactedValue(NamedTuple):
+    """`is_number`: where its placeholder is a whole JSON value, that was a number."""
+
+    text: str
+    is_number: bool
+
+
 class Redactor:
     """Replaces personal data and credentials with placeholders such as `[EMAIL_1]`.
 
@@ -54,6 +61,10 @@ class Redactor:
         """A redacted copy of JSON data, or of a string. A number that is replaced becomes text."""
         return _Redaction(self._scanner, self._known, self._placeholders).run(plain)
 
+    def values(self) -> dict[str, RedactedValue]:
+        """The real value of each placeholder given so far."""
+        return self._placeholders.values()
+
 
 class _Placeholders:
     def __init__(self) -> None:
@@ -62,6 +73,13 @@ class _Placeholders:
         self._given: dict[str | tuple[str], str] = {}
         self._last_numbers: dict[str, int] = {}
         self._first_types: dict[str, bool] = {}
+
+    def values(self) -> dict[str, RedactedValue]:
+        values = {}
+        for value, placeholder in self._given.items():
+            text, is_first = (value, True) if isinstance(value, str) else (value[0], False)
+            values[placeholder] = RedactedValue(text, self._first_types.get(text, True) != is_first)
+        return values
 
     def for_whole(self, kind: str, value: str | float) -> str:
         """5550100 and "5550100" are different arguments. The first seen is the one in sentences."""

@@ -35,10 +35,21 @@ def remarks(run: Run, comparison: Comparison | None) -> list[Line]:
 
 def about(run: Run) -> Iterator[Line]:
     yield from agent_runs(run)
+    yield from _cassettes(run)
     if run.judge_usage:
         yield _judge_usage(run.judge_usage)
     if run.status != "complete":
         yield Line(f"this run is {run.status}: {run.status_reason}", "yellow")
+
+
+def _cassettes(run: Run) -> Iterator[Line]:
+    sent = {t.key for t in run.trials if t.cassette and t.cassette.outcome == "sent"}
+    played = {t.key for t in run.trials if t.was_played_back} - sent
+    if sent or played:
+        cases = pluralize(len({trial.key for trial in run.trials}), "case")
+        drift = ", which cannot show a provider's drift" * bool(played)
+        live = f"; {len(sent)} called the model" * bool(sent)
+        yield Line(f"cassettes: {len(played)} of {cases} played back{drift}{live}")
 
 
 def _judge_usage(used: Mapping[str, Any]) -> Line:

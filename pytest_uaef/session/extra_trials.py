@@ -82,8 +82,9 @@ class ExtraTrials:
             trials = reversed(self._session.run.trials)
             last = next(t for t in trials if t.key == lacking[0] and t.outcome == "error")
             problem = f"{pluralize(len(lacking), 'trial')}, first {last.key}: {last.error}"
-            hint = "If a test cannot run twice, pass --uaef-baseline-trials=1"
-            self.failure = Failure(message=f"errors left the baseline without {problem}. {hint}")
+            if not last.lacks_cassette:
+                problem += ". If a test cannot run twice, pass --uaef-baseline-trials=1"
+            self.failure = Failure(message=f"errors left the baseline without {problem}")
 
     def _lacking(self) -> list[CaseKey]:
         """Give each case once for every trial that it lacks."""

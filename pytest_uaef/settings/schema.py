@@ -99,6 +99,8 @@ class Settings(Model):
 
     agent: str | None = Field(None, exclude=True)
     agent_timeout: Seconds = AGENT_TIMEOUT
+    cassettes: Literal["off", "on", "only", "refresh"] = Field("off", exclude=True)
+    cassette_ignore: list[Pattern] = Field(default_factory=list, exclude=True)
     concurrency: int = Field(32, ge=1, le=1024)
     judge: str | None = None
     judge_cache: Literal["on", "only", "off"] = "on"
@@ -124,6 +126,11 @@ class Settings(Model):
         if shard and not (found and 1 <= int(found[1]) <= int(found[2])):
             raise ValueError("write the shard's number, from 1, and the count, such as 2/4")
         return f"{int(found[1])}/{int(found[2])}" if found else None
+
+    @field_validator("cassettes", mode="before")
+    @classmethod
+    def _accept_yaml_switches(cls, mode: Any) -> Any:
+        return ("on" if mode else "off") if isinstance(mode, bool) else mode
 
     @field_validator("repeat")
     @classmethod

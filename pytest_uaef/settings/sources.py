@@ -200,6 +200,8 @@ def _typed(entry: _Entry) -> Any:
         return _pairs(entry)
     if key == "ignore_tools" and isinstance(value, str):
         return value.replace(",", " ").split()
+    if key == "cassette_ignore" and isinstance(value, str):
+        return [line.strip() for line in value.splitlines() if line.strip()]
     annotation = Settings.model_fields[key].annotation
     if isinstance(value, str) and (get_origin(annotation) is dict or _section(annotation)):
         return parse_yaml(value, entry.place, error=ConfigError)

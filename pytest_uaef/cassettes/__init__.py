@@ -1,0 +1,1 @@
+"""Recording an agent's model calls and playing them back."""
