@@ -44,7 +44,7 @@ class Bench:
         return load(self.cases(size)["CASES"])
 
     def project(self, contender, label=""):
-        files = contender.removesuffix("-xdist")
+        files = contender.removesuffix("-xdist").removesuffix("-openai")
         folder = self.work / (files + label)
         if not folder.exists():
             folder.mkdir()

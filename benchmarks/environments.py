@@ -21,6 +21,7 @@ TEST_EACH_CASE = ("agentevals", "deepeval")
 OWN = {
     "plain": [],
     "uaef": [str(ROOT)],
+    "uaef-openai": [str(ROOT), "openai"],
     "uaef-xdist": [str(ROOT), "pytest-xdist", "flask", "cryptography"],
 }
 # A contender sees these and nothing else of ours: no credential, proxy, setting or Python flag.
@@ -74,6 +75,6 @@ def installed(name, parent):
 
 def in_place(name):
     """The running environment, with only the pytest plugins that `name` would have."""
-    plugins = {"plain": "", "uaef": "-p uaef", "uaef-xdist": "-p uaef -p xdist"}[name]
+    plugins = {"plain": "", "uaef-xdist": "-p uaef -p xdist"}.get(name, "-p uaef")
     only = {"PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1", "PYTEST_ADDOPTS": plugins}
     return Environment(Path(sys.executable).parent, VARIABLES | only)

@@ -55,6 +55,20 @@ class Agent(OpenAiServer):
         return Http(200, {"response": "Done."}, {"Content-Type": "application/json"})
 
 
+class Model(AnyJudge):
+    def success(self, call, answer):
+        message = {"role": "assistant", "content": "Done."}
+        body = {
+            "id": "1",
+            "object": "chat.completion",
+            "created": 1,
+            "model": MODEL,
+            "choices": [{"index": 0, "message": message, "finish_reason": "stop"}],
+            "usage": {"prompt_tokens": 20, "completion_tokens": 2, "total_tokens": 22},
+        }
+        return Http(200, body, {"Content-Type": "application/json"})
+
+
 class Servers:
     def __init__(self, process):
         self._process = process
@@ -102,19 +116,21 @@ def serve_aws():
 
 
 def serve_models():
-    """Two judges and two agents, each with the variables that point at it.
+    """Two judges, two agents and a model, each with the variables that point at it.
 
     For each line read, it prints how many requests came since the last, and the most at once.
     """
     with ExitStack() as stack:
         servers = [stack.enter_context(kind(DELAY)) for kind in (ConverseServer, AnyJudge, Agent)]
         servers.append(stack.enter_context(Agent(SLOW_DELAY)))
-        converse, judge, agent, slow_agent = servers
+        servers.append(stack.enter_context(Model(DELAY)))
+        converse, judge, agent, slow_agent, model = servers
         variables = {
             "converse": converse.environment,
             "openai": judge.environment | {"OPENAI_BASE_URL": f"{judge.url}/v1"},
             "agent": {"AGENT_URL": agent.url},
             "slow agent": {"AGENT_URL": slow_agent.url},
+            "model": {"OPENAI_BASE_URL": f"{model.url}/v1"},
         }
         print(json.dumps(variables), flush=True)
         for _ in sys.stdin:

@@ -151,6 +151,27 @@ def agent(bench):
     yield held(work, wall, "", waiting(size) + 1.5, "waiting + 1.5 s")
 
 
+def cassettes(bench):
+    size = bench.size(200)
+    with servers.started() as server:
+        variables = bench.cases(size, brief=True) | server.variables["model"]
+
+        def job(mode, requests, **options):
+            command, check = (
+                f"pytest cassettes.py --uaef-cassettes={mode}",
+                server.expecting(requests),
+            )
+            options |= {"check": check, "clears": (".uaef/runs",)}
+            return bench.job("uaef-openai", command, passed(size), variables, **options)
+
+        job("refresh", size).run()
+        jobs = {"live": job("off", size, runs=1), "played back": job("only", 0)}
+        live, played = (each.wall for each in bench.race(f"{size} cassettes", jobs).values())
+    work = f"{size} cases on the OpenAI SDK, played back from cassettes: time"
+    row = held(work, played, f"live, one at a time {seconds(live)}", live / 20, "a 20th of live")
+    yield row._replace(ours=f"{row.ours} ({live / played:.1f} times faster)")
+
+
 def xdist(bench):
     size = bench.size(200)
     works = [
@@ -232,6 +253,7 @@ TARGETS = {
         batch,
         judged,
         agent,
+        cassettes,
         xdist,
         growth,
         memory,

@@ -72,7 +72,9 @@ def _response(real: Plain, content: Plain, *, is_changed: bool) -> Plain:
 def _without_tokens(node: Any) -> Any:
     if isinstance(node, dict):
         return {
-            key: ([] if isinstance(item, list) else None) if key in _TOKENS else _without_tokens(item)
+            key: ([] if isinstance(item, list) else None)
+            if key in _TOKENS
+            else _without_tokens(item)
             for key, item in node.items()
         }
     return list(map(_without_tokens, node)) if isinstance(node, list) else node

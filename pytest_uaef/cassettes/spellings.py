@@ -27,7 +27,15 @@ _NUMERIC_DATES = [
 ]
 _WORDED_DATES = [
     form.replace("M", month).replace("D", day)
-    for form in ("M D, {y}", "M D {y}", "D M {y}", "D M, {y}", "D of M {y}", "D of M, {y}", "D-M-{y}")
+    for form in (
+        "M D, {y}",
+        "M D {y}",
+        "D M {y}",
+        "D M, {y}",
+        "D of M {y}",
+        "D of M, {y}",
+        "D-M-{y}",
+    )
     for month, day in product(("{month}", "{mon}"), ("{d}", "{dd}", "{d}{th}"))
 ]
 _FEWEST_DIGITS, _LONGEST_COUNTRY_CODE = 4, 3

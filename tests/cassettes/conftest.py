@@ -10,7 +10,12 @@ KEYS = ("OPENAI_API_KEY", "ANTHROPIC_API_KEY", "GOOGLE_API_KEY")
 @pytest.fixture(scope="session")
 def _sdk_imported():
     """pytester unloads what an in-process run imports, so each would import it again."""
-    for name in ("openai.resources", "openai.resources.chat", "httpcore2", "anyio._backends._asyncio"):
+    for name in (
+        "openai.resources",
+        "openai.resources.chat",
+        "httpcore2",
+        "anyio._backends._asyncio",
+    ):
         import_module(name)
 
 

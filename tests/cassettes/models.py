@@ -31,9 +31,7 @@ def _sse(events, named=False):
 def _aws(events):
     def frame(name, data):
         pairs = [(":message-type", "event"), (":event-type", name)]
-        head = b"".join(
-            bytes([len(k), *k.encode(), 7, 0, len(v), *v.encode()]) for k, v in pairs
-        )
+        head = b"".join(bytes([len(k), *k.encode(), 7, 0, len(v), *v.encode()]) for k, v in pairs)
         body = json.dumps(data | {"p": "abcdef"}).encode()
         start = (16 + len(head) + len(body)).to_bytes(4) + len(head).to_bytes(4)
         whole = start + crc32(start).to_bytes(4) + head + body
@@ -192,7 +190,9 @@ class _Handler(BaseHTTPRequestHandler):
         if isinstance(reply, int):
             status, (kind, data) = reply, _json({"error": {"message": "No."}})
         else:
-            call, text = (None, reply) if isinstance(reply, str) else (reply[0], json.dumps(reply[1]))
+            call, text = (
+                (None, reply) if isinstance(reply, str) else (reply[0], json.dumps(reply[1]))
+            )
             stream = "stream" in self.path or json.loads(request).get("stream")
             api = next(api for word, api in APIS.items() if word in self.path)
             kind, data = api(text, call, stream)

@@ -77,7 +77,9 @@ def google_plain(text):
 
 
 def google_stream(text):
-    return (each.text or "" for each in GOOGLE.models.generate_content_stream(model="m", contents=text))
+    return (
+        each.text or "" for each in GOOGLE.models.generate_content_stream(model="m", contents=text)
+    )
 
 
 async def google_async(text):
