@@ -7,8 +7,8 @@ from time import monotonic
 
 from pytest_uaef._util.retry import retry
 from pytest_uaef._util.threads import DeadlineError, run_with_deadline
-from pytest_uaef.errors import describe_exception
 from pytest_uaef.cassettes.current import unrecorded
+from pytest_uaef.errors import describe_exception
 from pytest_uaef.judge.budget import Meter
 from pytest_uaef.judge.errors import (
     DeniedError,
