@@ -240,7 +240,8 @@ class Cassette:
         return CassetteUse(outcome="sent", digest=digest)
 
     def _save(self, traces: Any) -> str:
-        calls, placeholders, redactor = list(self._calls), {}, None
+        calls, redactor = list(self._calls), None
+        placeholders: dict[str, Plain] = {}
         if not self._settings.keep_pii:
             redactor, context = self._redactor(), [self._place.inputs, to_plain(traces)]
             calls, placeholders = redact_calls(redactor, calls, self._place.expected, context)

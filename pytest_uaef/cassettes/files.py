@@ -16,7 +16,8 @@ _EARLIER, _SAME = "$earlier", "$same"
 
 def write(path: Path, recording: Plain) -> str:
     """Write the recording, and give its digest."""
-    calls, previous = [], {}
+    calls: list[Plain] = []
+    previous: Plain = {}
     for call in recording["calls"]:
         body = call["request"]["body"]
         short = {key: _shortened(item, previous.get(key)) for key, item in body.items()}

@@ -62,7 +62,7 @@ def _origin(name: str, given: dict[str, None], values: dict[str, RedactedValue])
 def _response(real: Plain, content: Plain, *, is_changed: bool) -> Plain:
     if not is_changed:
         return real
-    response = real | _without_tokens(content)
+    response: Plain = real | _without_tokens(content)
     if "texts" not in response:
         return response
     pairs = enumerate(zip(real["texts"], response["texts"], strict=True))

@@ -1,7 +1,7 @@
 """How a model rewrote a value that it was given, as a rule that says nothing about the value."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from datetime import date
 from itertools import product
@@ -9,7 +9,9 @@ from urllib.parse import quote, unquote
 
 from pytest_uaef.privacy import dates
 
-_PLAIN = {
+_WORD = re.compile(r"[^\W\d_]+|\d+")
+_CASES = ("same", "lower", "upper", "title")
+_PLAIN: dict[str, Callable[[str], str]] = {
     "same": str,
     "lower": str.lower,
     "upper": str.upper,
@@ -47,6 +49,10 @@ def rule_for(given: str, written: str) -> str | None:
 
 def _rules(given: str, written: str) -> Iterator[str]:
     yield from _PLAIN
+    # Such as a name that the model read out of an email address, or the street of an address.
+    if written.lower() in given.lower() and (count := len(_WORD.findall(written))):
+        starts = range(len(_WORD.findall(given)))
+        yield from (f"words {at} {count} {case}" for at, case in product(starts, _CASES))
     if dates.DATE.fullmatch(given):
         forms = product(range(len(dates.readings(given))), _NUMERIC_DATES + _WORDED_DATES)
         yield from (f"date {reading} {form}" for reading, form in forms)
@@ -64,12 +70,16 @@ def rewrite(value: str, rule: str) -> str | None:
     if name == "digits":
         digits = _digits(value)[-form.count("#") :]
         return form.replace("#", "{}").format(*digits) if len(digits) == form.count("#") else None
+    if name == "words":
+        at, count, case = form.split()
+        words = list(_WORD.finditer(value))[int(at) :][: int(count)]
+        return _PLAIN[case](value[words[0].start() : words[-1].end()]) if words else None
     if name == "date":
         reading, _, form = form.partition(" ")
         readings = sorted(each for each in dates.readings(value) if _day(each))
         day = _day(readings[min(int(reading), len(readings) - 1)]) if readings else None
-        return day and _written(day, form)
-    return str(_PLAIN[name](value))  # type: ignore[operator]
+        return _written(day, form) if day else None
+    return _PLAIN[name](value)
 
 
 def _digits(text: str) -> str:
