@@ -55,7 +55,12 @@ class Agent(OpenAiServer):
         return Http(200, {"response": "Done."}, {"Content-Type": "application/json"})
 
 
-class Model(AnyJudge):
+class BedrockModel(ConverseServer):
+    def success(self, call, answer):
+        return self.blocks([{"text": "Done."}])
+
+
+class OpenAiModel(AnyJudge):
     def success(self, call, answer):
         message = {"role": "assistant", "content": "Done."}
         body = {
@@ -116,21 +121,22 @@ def serve_aws():
 
 
 def serve_models():
-    """Two judges, two agents and a model, each with the variables that point at it.
+    """Two judges, two agents and two models, each with the variables that point at it.
 
     For each line read, it prints how many requests came since the last, and the most at once.
     """
     with ExitStack() as stack:
         servers = [stack.enter_context(kind(DELAY)) for kind in (ConverseServer, AnyJudge, Agent)]
         servers.append(stack.enter_context(Agent(SLOW_DELAY)))
-        servers.append(stack.enter_context(Model(DELAY)))
-        converse, judge, agent, slow_agent, model = servers
+        servers += [stack.enter_context(kind(DELAY)) for kind in (BedrockModel, OpenAiModel)]
+        converse, judge, agent, slow_agent, bedrock, openai = servers
         variables = {
             "converse": converse.environment,
             "openai": judge.environment | {"OPENAI_BASE_URL": f"{judge.url}/v1"},
             "agent": {"AGENT_URL": agent.url},
             "slow agent": {"AGENT_URL": slow_agent.url},
-            "model": {"OPENAI_BASE_URL": f"{model.url}/v1"},
+            "boto3": {"AWS_ENDPOINT_URL_BEDROCK_RUNTIME": bedrock.url},
+            "openai SDK": {"OPENAI_BASE_URL": f"{openai.url}/v1"},
         }
         print(json.dumps(variables), flush=True)
         for _ in sys.stdin:

@@ -154,22 +154,26 @@ def agent(bench):
 def cassettes(bench):
     size = bench.size(200)
     with servers.started() as server:
-        variables = bench.cases(size, brief=True) | server.variables["model"]
-
-        def job(mode, requests, **options):
-            command, check = (
-                f"pytest cassettes.py --uaef-cassettes={mode}",
-                server.expecting(requests),
-            )
-            options |= {"check": check, "clears": (".uaef/runs",)}
-            return bench.job("uaef-openai", command, passed(size), variables, **options)
-
-        job("refresh", size).run()
-        jobs = {"live": job("off", size, runs=1), "played back": job("only", 0)}
-        live, played = (each.wall for each in bench.race(f"{size} cassettes", jobs).values())
-    work = f"{size} cases on the OpenAI SDK, played back from cassettes: time"
-    row = held(work, played, f"live, one at a time {seconds(live)}", live / 20, "a 20th of live")
-    yield row._replace(ours=f"{row.ours} ({live / played:.1f} times faster)")
+        for sdk, contender in [("boto3", "uaef"), ("openai SDK", "uaef-openai")]:
+            variables = bench.cases(size, brief=True) | server.variables[sdk]
+            jobs = {
+                mode: bench.job(
+                    contender,
+                    f"pytest cassettes.py --uaef-cassettes={mode}",
+                    passed(size),
+                    variables,
+                    check=server.expecting(0 if mode == "only" else size),
+                    clears=(".uaef/runs",),
+                    runs=None if mode == "only" else 1,
+                )
+                for mode in ("refresh", "off", "only")
+            }
+            jobs.pop("refresh").run()
+            live, played = (each.wall for each in bench.race(f"cassettes: {sdk}", jobs).values())
+            work = f"{size} cases played back from cassettes, {sdk}: time"
+            others = f"live, one at a time, {seconds(live)}"
+            row = held(work, played, others, live / 20, "20 times faster")
+            yield row._replace(ours=f"{row.ours} ({live / played:.1f} times faster)")
 
 
 def xdist(bench):

@@ -28,10 +28,9 @@ _SLOWER = 1.0
 
 
 class Place(Protocol):
-    """Where a trial's cassette lies. `inputs` and `expected` are its case's, as plain data."""
+    """Where a trial's cassette lies. `inputs` are its case's, as plain data."""
 
     inputs: Any
-    expected: Any
 
     def find(self) -> Path:
         """Give the file to read, which need not exist."""
@@ -225,8 +224,8 @@ class Cassette:
         ]
         return trace.model_copy(update={"latency": total, "turn_usage": turns or None})
 
-    def close(self, traces: Any = None) -> CassetteUse | None:
-        """Write what was recorded. Labels in the trial's `traces` reveal personal data too."""
+    def close(self, traces: Any = None, expected: Any = None) -> CassetteUse | None:
+        """Write what was recorded. The trial's traces and ground truth may label values too."""
         with self._lock:
             self._is_closed = True
         if self.failure:
@@ -236,15 +235,15 @@ class Cassette:
         if not self._has_sent:
             return CassetteUse(outcome="played", digest=self._recording["digest"])
         # A trial that ended on a provider's error must not replace a whole recording.
-        digest = self._save(traces) if self._last_was_answered else None
+        digest = self._save(traces, expected) if self._last_was_answered else None
         return CassetteUse(outcome="sent", digest=digest)
 
-    def _save(self, traces: Any) -> str:
+    def _save(self, traces: Any, expected: Any) -> str:
         calls, redactor = list(self._calls), None
         placeholders: dict[str, Plain] = {}
         if not self._settings.keep_pii:
             redactor, context = self._redactor(), [self._place.inputs, to_plain(traces)]
-            calls, placeholders = redact_calls(redactor, calls, self._place.expected, context)
+            calls, placeholders = redact_calls(redactor, calls, to_plain(expected), context)
         path, case = self._place.settle(redactor)
         recording = {
             "case": case,

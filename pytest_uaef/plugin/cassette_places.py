@@ -51,11 +51,9 @@ class CassetteFolder:
 
 
 class TrialPlace:
-    def __init__(
-        self, folder: CassetteFolder, case: CaseRef, ids: CaseIds, repeat: int, truth: Any = None
-    ) -> None:
+    def __init__(self, folder: CassetteFolder, case: CaseRef, ids: CaseIds, repeat: int) -> None:
         self._folder, self._case, self._ids, self._repeat = folder, case, ids, repeat
-        self.inputs, self.expected = to_plain(case.inputs), truth
+        self.inputs = to_plain(case.inputs)
 
     def find(self) -> Path:
         file = partial(self._folder.file, repeat=self._repeat)
@@ -93,7 +91,7 @@ class TrialPlace:
         return self._folder.file(identity["stored_id"], self._repeat), identity
 
     def remove_trials_from(self, first: int) -> None:
-        """Delete this case's cassettes of that trial and of later ones."""
+        """Delete this case's cassettes of that trial, counted from 0, and of later ones."""
         stem = self.find().name.rpartition("trial")[0]
         for path in self._folder.path.glob(f"{stem}trial*.json"):
             number = path.stem.removeprefix(f"{stem}trial")

@@ -11,7 +11,6 @@ from pytest_uaef.cassettes.cassette import Cassette
 from pytest_uaef.cassettes.current import FINDER, using
 from pytest_uaef.cassettes.intercept import intercepting
 from pytest_uaef.errors import CassetteError
-from pytest_uaef.models import to_plain
 from pytest_uaef.plugin.activation import uses_uaef
 from pytest_uaef.plugin.cassette_places import CassetteFolder, TrialPlace
 from pytest_uaef.plugin.item_state import ItemState
@@ -70,8 +69,7 @@ class CassettePlugin:
             if state.slot not in self._open:
                 case = CaseRef(state.key.case_id, inputs_of(state.case))
                 mode, folder = self._settings.cassettes, self._folder(state.key.test)
-                truth = to_plain(state.case.ground_truth) if state.case and mode != "only" else None
-                place = TrialPlace(folder, case, state.ids, state.repeat, truth)
+                place = TrialPlace(folder, case, state.ids, state.repeat)
                 # A test that is retried must not replace its recording with a luckier one.
                 mode = "on" if mode == "refresh" and state.slot in self._refreshed else mode
                 self._open[state.slot] = Cassette(place, mode, self._settings), place
@@ -130,9 +128,11 @@ class CassettePlugin:
         if cassette.failure:
             state.evaluations.clear()
             state.note_error(cassette.failure)
+        truths = [each.result.ground_truth for each in state.evaluations]
+        expected = [state.case and state.case.ground_truth, *truths]
         try:
             traces = [state.trace, *(each.result.trace for each in state.evaluations)]
-            state.cassette_use = use = cassette.close(traces)
+            state.cassette_use = use = cassette.close(traces, expected)
         except CassetteError as error:
             raise pytest.fail.Exception(str(error), pytrace=False) from None
         if cassette.mode == "refresh" and use and use.digest:

@@ -45,7 +45,7 @@ def about(run: Run) -> Iterator[Line]:
 def _cassettes(run: Run) -> Iterator[Line]:
     sent = {t.key for t in run.trials if t.cassette and t.cassette.outcome == "sent"}
     played = {t.key for t in run.trials if t.was_played_back} - sent
-    if sent or played:
+    if run.settings.get("cassettes", "off") != "off" and any(t.nodeid for t in run.trials):
         cases = pluralize(len({trial.key for trial in run.trials}), "case")
         drift = ", which cannot show a provider's drift" * bool(played)
         live = f"; {len(sent)} called the model" * bool(sent)

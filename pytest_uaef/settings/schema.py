@@ -99,7 +99,7 @@ class Settings(Model):
 
     agent: str | None = Field(None, exclude=True)
     agent_timeout: Seconds = AGENT_TIMEOUT
-    cassettes: Literal["off", "on", "only", "refresh"] = Field("off", exclude=True)
+    cassettes: Literal["off", "on", "only", "refresh"] = "off"
     cassette_ignore: list[Pattern] = Field(default_factory=list, exclude=True)
     concurrency: int = Field(32, ge=1, le=1024)
     judge: str | None = None

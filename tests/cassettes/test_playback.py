@@ -114,6 +114,11 @@ def test_a_missing_cassette_is_never_a_score(project, model, test, agent):
     assert model.taken() == []
 
 
+def test_an_agent_that_calls_no_model_is_not_counted_as_played_back(project, model):
+    suite(project, agent="def agent(text):\n    return 'Done.'")
+    assert "cassettes: 0 of 1 case played back" in project.run(ONLY).text
+
+
 def test_a_miss_after_the_evaluation_takes_its_score(project, model):
     after = OWN.replace("agent(uaef_case.input)))", '"Done."))\n    agent("late")')
     suite(project, test=after, agent=SWALLOWS)

@@ -29,7 +29,7 @@ class Shelf:
         for content, response in calls:
             with cassette.sending(request(content)) as sent:
                 sent.content_type, sent.content = response
-        cassette.close()
+        cassette.close(expected=self.expected)
         return self.path.read_text()
 
     def play(self, *contents):

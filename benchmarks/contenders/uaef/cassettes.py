@@ -1,16 +1,28 @@
+import os
+
 import job
 import pytest
-from openai import OpenAI
 
 from pytest_uaef import Case
 
 CASES = [Case(id=case["id"], input=case["input"], expected_output="Done.") for case in job.load()]
-CLIENT = OpenAI()
 
+if "OPENAI_BASE_URL" in os.environ:
+    from openai import OpenAI
 
-def agent(text):
-    messages = [{"role": "user", "content": text}]
-    return CLIENT.chat.completions.create(model=job.MODEL, messages=messages)
+    CLIENT = OpenAI()
+
+    def agent(text):
+        messages = [{"role": "user", "content": text}]
+        return CLIENT.chat.completions.create(model=job.MODEL, messages=messages)
+else:
+    import boto3
+
+    CLIENT = boto3.client("bedrock-runtime")
+
+    def agent(text):
+        messages = [{"role": "user", "content": [{"text": text}]}]
+        return CLIENT.converse(modelId="amazon.nova-lite-v1:0", messages=messages)
 
 
 @pytest.mark.uaef_dataset(CASES, agent=agent)
