@@ -24,6 +24,9 @@ ALIASES = {
     ),
     "expected_arguments": ("expected_arguments",),
     "context_documents": ("context_documents", "context", "contexts", "reference_contexts"),
+    "tool_stubs": ("tool_stubs",),
+    "expected_state": ("expected_state",),
+    "simulated_user": ("simulated_user",),
     "session_id": ("session_id", "conversation_id"),
     "turn_id": ("turn_id", "turn"),
     "turns": ("turns",),
@@ -35,7 +38,9 @@ ALIASES = {
     "metadata": ("metadata", "additional_metadata"),
 }
 # Words of their own that lie close to a known name.
-_NOT_MISSPELT = frozenset({"content", "contents", "conversation", "conversations"})
+_NOT_MISSPELT = frozenset({"content", "contents", "conversation", "conversations", "expectedstage"})
+# A short word after a long shared start: expected_status and expected_date are no slips for it.
+_STRICTER = {"expectedstate": 0.9}
 
 
 @lru_cache(maxsize=4096)
@@ -125,6 +130,7 @@ def _misspelt_field(name: str) -> str | None:
         known
         for known in _FIELDS
         if known[0] == name[:1] and abs(len(known) - len(name)) <= 1 + len(known) // 12
+        if known not in _STRICTER or get_close_matches(name, [known], cutoff=_STRICTER[known])
     ]
     nearest = get_close_matches(name, alike, n=1, cutoff=0.83)
     return _FIELDS[nearest[0]] if nearest else None

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Callable, Generator, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from contextvars import copy_context
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, cast
 
 import pytest
@@ -18,7 +18,7 @@ from pytest_uaef.metrics import Metric
 from pytest_uaef.metrics.registry import from_hook
 from pytest_uaef.metrics.selection import MetricResolver
 from pytest_uaef.models import AgentTrace, Case
-from pytest_uaef.plugin.activation import PAYLOAD, is_dry
+from pytest_uaef.plugin.activation import PAYLOAD, is_dry, uses_uaef
 from pytest_uaef.plugin.agent_fixtures import drop_agents
 from pytest_uaef.plugin.context import Context
 from pytest_uaef.plugin.evaluator import Evaluator
@@ -36,11 +36,19 @@ from pytest_uaef.plugin.node_ids import (
     test_of,
     trial_of,
 )
+from pytest_uaef.plugin.own_scores import as_metric
 from pytest_uaef.plugin.payload import SKIPPED, TrialEncoder
 from pytest_uaef.plugin.prefetch import Prefetcher, may_be_skipped
+from pytest_uaef.plugin.recordable import recordable_names
 from pytest_uaef.plugin.traces import TraceSource
 from pytest_uaef.plugin.upcoming import Slot, Upcoming
-from pytest_uaef.plugin.usage_checks import check_by, check_parametrized, check_tags, check_test
+from pytest_uaef.plugin.usage_checks import (
+    check_by,
+    check_parametrized,
+    check_stubs_are_used,
+    check_tags,
+    check_test,
+)
 from pytest_uaef.plugin.variants import variants_of
 from pytest_uaef.session.extra_trials import may_take_extra_trials
 from pytest_uaef.session.replay import Replay
@@ -125,6 +133,7 @@ class CollectionPlugin:
             with _placed(item):
                 item.stash[_MARKERS] = self._marker_config(item)
                 check_parametrized(item, self._settings)
+                check_stubs_are_used(item)
                 if (test := test_of(item)) not in checked:
                     checked.add(test)
                     check_tags(self._items.get(test, [item]), self._datasets.get(test))
@@ -137,7 +146,7 @@ class CollectionPlugin:
             in_use = (
                 metric for each in self._marker_configs.values() for metric in each.scorer.metrics
             )
-            self._resolver.check(self._settings, in_use)
+            self._resolver.check(self._settings, [*self._recorded(items), *in_use])
         if not is_dry(self._context.config) and any(map(self._needs_default_judge, items)):
             self._judges.get(None)  # It checks the judge that it gives.
         if may_take_extra_trials(self._settings) and not is_dry(self._context.config):
@@ -149,6 +158,17 @@ class CollectionPlugin:
             cassettes = CassettePlugin(items, self._context.session, self.item_state)
             self._context.config.pluginmanager.register(cassettes, "uaef-cassettes")
             self._with_cassette = cassettes.running_agent
+
+    def _recorded(self, items: list[pytest.Item]) -> list[Metric]:
+        """What the tests record, as metrics, so that settings can name it."""
+        settings = self._settings
+        if not (settings.fail_under or settings.metrics or settings.dimension_weights):
+            return []
+        tests = [*items, *(own[0] for own in self._items.values() if uses_uaef(own[0]))]
+        names = {name for each in self._marker_configs.values() for name in each.recorded}
+        for item in {test_of(each): each for each in tests}.values():
+            names.update(recordable_names(item) or ())
+        return list(map(as_metric, self._resolver.unknown(names)))
 
     def look_ahead(self, items: list[pytest.Item]) -> tuple[int, list[int]]:
         """Give how many coming tests can be worked on, and the places of those that gain by it."""
@@ -189,6 +209,7 @@ class CollectionPlugin:
         marks, module = list(item.iter_markers("uaef")), getattr(item, "module", None)
         tags = marked_tags(item, marks)
         key = (module, id(item.get_closest_marker("uaef_repeat")), tags, *map(id, marks))
+        key += (test_of(item) if marks else None,)  # Tests may differ in what they record.
         if key not in self._marker_configs:
             own = [each for each in vars(module or object).values() if isinstance(each, Metric)]
             # A copy with options is meant only where it is passed as an object.
@@ -197,7 +218,12 @@ class CollectionPlugin:
                 self._resolver.provided, local, self._modules - {getattr(module, "__name__", "")}
             )
             self._marker_configs[key] = MarkerConfig(
-                marks, repeats_of(item, self._settings), resolver, self._settings, tags
+                marks,
+                repeats_of(item, self._settings),
+                resolver,
+                self._settings,
+                tags,
+                partial(recordable_names, item),
             )
         return self._marker_configs[key]
 
@@ -228,15 +254,21 @@ class CollectionPlugin:
         return self._case_ids[test]
 
     def evaluator(
-        self, item: pytest.Item, adapter: AdapterSpec, design: Any, judge: Any
+        self, item: pytest.Item, adapter: AdapterSpec, design: Any, judge: Any, snapshot: Any
     ) -> Evaluator:
-        return Evaluator(self.item_state(item), adapter, design, judge, self._ahead)
+        return Evaluator(self.item_state(item), adapter, design, judge, snapshot, self._ahead)
 
     def trace(
-        self, request: pytest.FixtureRequest, agent: Any, adapter: AdapterSpec, judge: Any
+        self,
+        request: pytest.FixtureRequest,
+        agent: Any,
+        adapter: AdapterSpec,
+        judge: Any,
+        user: Any,
+        snapshot: Any,
     ) -> AgentTrace:
-        state = self.item_state(request.node)
-        source = TraceSource(state, agent, adapter, judge, self._with_cassette)
+        state, cassette = self.item_state(request.node), self._with_cassette
+        source = TraceSource(state, agent, adapter, judge, user, snapshot, cassette)
         return source.trace(request, self._ahead, self._new_state)
 
     @pytest.hookimpl(tryfirst=True)
@@ -267,6 +299,7 @@ class CollectionPlugin:
         state.raise_deferred()
         try:
             yield
+            state.settle_own_scores(is_complete=True)
         except pytest.exit.Exception:
             raise
         except (Exception, pytest.fail.Exception) as error:

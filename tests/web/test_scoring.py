@@ -143,6 +143,12 @@ def test_an_agent_is_asked_side_by_side_under_the_cap(site, server, monkeypatch)
     assert (counts, "1 of 4 trials ended in an error" in page.text) == ([2] * 4, True)
 
 
+def test_stubs_are_refused_before_a_remote_agent_is_asked(site, server):
+    cases = "input,tool_stubs\nGo,{'refund': {}}\n"
+    page = site.score(cases, {}, agent=server.url)
+    assert ("the agent is remote" in page.text, server.requests) == (True, [])
+
+
 def test_stopping_asks_no_more_and_keeps_the_answers(site, server, monkeypatch):
     monkeypatch.setenv("UAEF_CONCURRENCY", "1")
     asked, gate = threading.Event(), threading.Event()

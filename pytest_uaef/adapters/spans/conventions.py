@@ -7,6 +7,7 @@ from typing import Any, Literal
 from pytest_uaef._util.caching import cached_property
 from pytest_uaef.adapters.blocks import Entry, Role, result_entry, unwrap_result
 from pytest_uaef.adapters.messages import ROLES, find_messages, is_message, opened, read_message
+from pytest_uaef.adapters.pauses import PAUSING_ERROR
 from pytest_uaef.adapters.spans.attributes import Attributes
 from pytest_uaef.adapters.spans.decode import OBSERVATION, Span
 from pytest_uaef.adapters.spans.history import History, is_definition, rows_of
@@ -167,6 +168,24 @@ class Step:
             return None
         said = first(attributes, "exception.message", OBSERVATION + "status_message")
         return as_text(said or self.span.error)
+
+    def _endings(self) -> list[Any]:
+        bodies = [body for _, body in self._events["output"]]
+        return [*bodies, *as_list(self.attributes.data("gen_ai.output.messages"))]
+
+    @cached_property
+    def pauses(self) -> bool:
+        """Whether the step stopped to wait for approval. Tracers may record that as an error."""
+        attributes = self.attributes
+        keys = ("exception.type", "error.type", OBSERVATION + "status_message")
+        said = (self.error, *map(attributes.get, keys))
+        endings = self._endings() if self.kind == "agent" else []
+        return (
+            any(PAUSING_ERROR.match(text) for text in said if isinstance(text, str))
+            or "pydantic_ai.tool.deferral.name" in attributes
+            or bool(dig(decoded(attributes.get("final_result")), "approvals"))
+            or any(dig(each, "finish_reason") == "interrupt" for each in endings)
+        )
 
     @cached_property
     def spend(self) -> Spend | None:
