@@ -151,6 +151,31 @@ def agent(bench):
     yield held(work, wall, "", waiting(size) + 1.5, "waiting + 1.5 s")
 
 
+def cassettes(bench):
+    size = bench.size(200)
+    with servers.started() as server:
+        for sdk, contender in [("boto3", "uaef"), ("openai SDK", "uaef-openai")]:
+            variables = bench.cases(size, brief=True) | server.variables[sdk]
+            jobs = {
+                mode: bench.job(
+                    contender,
+                    f"pytest cassettes.py --uaef-cassettes={mode}",
+                    passed(size),
+                    variables,
+                    check=server.expecting(0 if mode == "only" else size),
+                    clears=(".uaef/runs",),
+                    runs=None if mode == "only" else 1,
+                )
+                for mode in ("refresh", "off", "only")
+            }
+            jobs.pop("refresh").run()
+            live, played = (each.wall for each in bench.race(f"cassettes: {sdk}", jobs).values())
+            work = f"{size} cases played back from cassettes, {sdk}: time"
+            others = f"live, one at a time, {seconds(live)}"
+            row = held(work, played, others, live / 20, "20 times faster")
+            yield row._replace(ours=f"{row.ours} ({live / played:.1f} times faster)")
+
+
 def xdist(bench):
     size = bench.size(200)
     works = [
@@ -232,6 +257,7 @@ TARGETS = {
         batch,
         judged,
         agent,
+        cassettes,
         xdist,
         growth,
         memory,

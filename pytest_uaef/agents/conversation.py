@@ -15,6 +15,7 @@ from pytest_uaef.agents.base import Agent, Ask, Reply, Turn
 from pytest_uaef.agents.stubs.cases import stubs_of
 from pytest_uaef.agents.time_limit import TimeLimit
 from pytest_uaef.agents.turns import Dialogue
+from pytest_uaef.cassettes.current import ignore_in_requests, with_recorded_time
 from pytest_uaef.errors import ConfigError, DatasetError, TraceError
 from pytest_uaef.models import AgentTrace, Case
 from pytest_uaef.models.trace import SIMULATION_END
@@ -62,6 +63,7 @@ def run_case(
     adapter = resolve_adapter(adapter)
     # A UUID meets every service's rules, such as AgentCore's 33 to 100 characters.
     session_id, since = str(uuid4()), datetime.now(UTC) - _CLOCK_SKEW
+    ignore_in_requests(session_id)
     dialogue, limit = Dialogue(), TimeLimit(agent, timeout)
     with stubs_of(case, agent), limit.around(agent.conversation(session_id)) as ask:
         for number, sent in enumerate(_inputs(case, user, dialogue), start=1):
@@ -105,6 +107,7 @@ def _answer(ask: Ask, turn: Turn, adapter: AdapterSpec) -> AgentTrace:
     reply = output if isinstance(output, Reply) else Reply(output, perf_counter() - started)
     if isinstance(output, AgentTrace) and output.latency is not None and output.turn_count <= 1:
         reply = reply._replace(latency=output.latency)
+    reply = reply._replace(latency=with_recorded_time(reply.latency))
     if reply.error is None:
         return to_trace(reply.data, adapter).model_copy(update={"latency": reply.latency})
     try:

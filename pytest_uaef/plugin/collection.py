@@ -1,8 +1,8 @@
 """Where tests are collected and run: cases become tests, floors are enforced, results sent on."""
 
 from collections import Counter
-from collections.abc import Generator, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Generator, Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from contextvars import copy_context
 from functools import cached_property, partial
 from typing import Any, cast
@@ -82,6 +82,8 @@ class CollectionPlugin:
         self._upcoming = Upcoming(context.config)
         self._ahead = Prefetcher(context.config, self._upcoming, self._settings.concurrency)
         self.extra_runner: ExtraRunner | None = None
+        self._with_cassette: Callable[[ItemState], AbstractContextManager[None]]
+        self._with_cassette = lambda _: nullcontext()
         self._modules: set[str] = set()
         self._marker_configs: dict[object, MarkerConfig] = {}
 
@@ -150,6 +152,12 @@ class CollectionPlugin:
         if may_take_extra_trials(self._settings) and not is_dry(self._context.config):
             self.extra_runner = ExtraRunner(items[0].session, self._upcoming)
             self._context.config.pluginmanager.register(self.extra_runner, "uaef-extra-trials")
+        if self._settings.cassettes != "off":
+            from pytest_uaef.plugin.cassettes import CassettePlugin
+
+            cassettes = CassettePlugin(items, self._context.session, self.item_state)
+            self._context.config.pluginmanager.register(cassettes, "uaef-cassettes")
+            self._with_cassette = cassettes.running_agent
 
     def _recorded(self, items: list[pytest.Item]) -> list[Metric]:
         """What the tests record, as metrics, so that settings can name it."""
@@ -259,7 +267,8 @@ class CollectionPlugin:
         user: Any,
         snapshot: Any,
     ) -> AgentTrace:
-        source = TraceSource(self.item_state(request.node), agent, adapter, judge, user, snapshot)
+        state, cassette = self.item_state(request.node), self._with_cassette
+        source = TraceSource(state, agent, adapter, judge, user, snapshot, cassette)
         return source.trace(request, self._ahead, self._new_state)
 
     @pytest.hookimpl(tryfirst=True)

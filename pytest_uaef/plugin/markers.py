@@ -102,7 +102,7 @@ class MarkerConfig:
         recordable: Callable[[], frozenset[str] | None],
     ) -> None:
         self.marked = bool(marks)
-        self._repeats, self._resolver, self._settings = repeats, resolver, settings
+        self.repeats, self._resolver, self._settings = repeats, resolver, settings
         self._specs = [
             spec for m in marks for spec in as_list(s for a in m.args for s in as_list(a))
         ]
@@ -144,7 +144,7 @@ class MarkerConfig:
     ) -> ScoringConfig:
         infos = {name: info for scorer, judge in used for name, info in scorer.infos(judge).items()}
         infos |= dict.fromkeys(sorted(recorded), own_scores.INFO)
-        n, need = self._repeats
+        n, need = self.repeats
         return ScoringConfig(metrics=infos, floors=self.floors, repeats=n, need=need)
 
 

@@ -1,6 +1,7 @@
 """Where `uaef_trace` gets its trace: a replayed run, a recording, or the live agent."""
 
 from collections.abc import Callable
+from contextlib import AbstractContextManager
 from contextvars import Context
 from functools import cached_property, partial
 from os import PathLike
@@ -11,6 +12,7 @@ import pytest
 from pytest_uaef._util.async_bridge import in_background, using_loop
 from pytest_uaef.adapters import AdapterSpec
 from pytest_uaef.agents import as_agent, run_case
+from pytest_uaef.cassettes.current import unrecorded
 from pytest_uaef.errors import ConfigError, SimulatorError, describe_exception
 from pytest_uaef.judge import Judge
 from pytest_uaef.models import AgentTrace
@@ -40,7 +42,9 @@ class TraceSource:
         judge: Any,
         user: Any,
         snapshot: Any,
+        with_cassette: Callable[[ItemState], AbstractContextManager[None]],
     ) -> None:
+        self._with_cassette = with_cassette
         self._state, self._settings = state, state.settings
         self._dataset = state.dataset
         marked = self._dataset.marker.agent if self._dataset else None
@@ -101,6 +105,7 @@ class TraceSource:
         judge = self._warm_judge
         self._choose_player(coming)
 
+        @unrecorded()
         def job() -> AgentTrace:
             get = partial(self._get, coming)
             trace = in_background(get) if self._is_live(coming) else get()
@@ -144,7 +149,7 @@ class TraceSource:
             seconds = self._settings.agent_timeout
             user = None if self._player is None else user_for(case, self._player, state.repeat)
             snapshot = snapshot_by(self._snapshot)
-            with using_loop(self._loop):
+            with using_loop(self._loop), self._with_cassette(state):
                 native = run_case(
                     agent,
                     case,
