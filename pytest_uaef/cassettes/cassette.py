@@ -1,7 +1,7 @@
 """The model calls of one trial: which are played back, which are sent, and what is kept."""
 
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from time import perf_counter
@@ -25,6 +25,8 @@ from pytest_uaef.settings import Settings
 # The agent's own code may take this many seconds more than it did before latency shows it. Less
 # is what imports and a busy machine add.
 _SLOWER = 1.0
+# The path of the calls that are a simulated user's turns.
+_USER = "simulated user"
 
 
 class Place(Protocol):
@@ -117,6 +119,22 @@ class Cassette:
             self._is_live = True
             return None
 
+    def user_turn(self, asked: Plain, make: Callable[[], Plain]) -> Plain:
+        """Play a simulated user's turn back, or make it and keep it. It takes no agent's time."""
+        request = {"path": _USER, "body": asked}
+        if (response := self.play(request)) is None:
+            self._has_sent, self._last_was_answered = True, False
+            response = {"format": "json", "body": make()}
+            with self._lock:
+                self._calls.append({"request": request, "response": response, "seconds": 0})
+                self._last_was_answered = True
+        turn: Plain = response["body"]
+        return turn
+
+    @property
+    def _has_agents_calls(self) -> bool:
+        return any(call["request"]["path"] != _USER for call in self._calls)
+
     def _new_ids(self, request: Plain) -> Iterator[str]:
         ids = [each for each in made_up_ids(request) if each not in self._ignored.texts]
         responses = repr([call["response"] for call in self._calls]) if ids else ""
@@ -136,7 +154,8 @@ class Cassette:
         cure = "Record it with --uaef-cassettes=on and the same other flags."
         if not self._path.exists():
             return f"The cassette {self._shown} is missing. {cure}"
-        which = f"Model call {len(self._calls) + 1} is not in the cassette {self._shown}"
+        kind = "The simulated user's call" if request["path"] == _USER else "Model call"
+        which = f"{kind} {len(self._calls) + 1} is not in the cassette {self._shown}"
         if withheld:
             return (
                 f"{which}, as {withheld['withheld']}. Run this test with --uaef-cassettes=on or, "
@@ -191,7 +210,7 @@ class Cassette:
         """
         with self._lock:
             waited, saved, self._waited, self._saved = self._waited, self._saved, 0, 0
-            if not self._calls:
+            if not self._has_agents_calls:
                 return measured
             count = len(self._calls)
             turns = [] if self._is_live else self._recording.get("turns", [])
@@ -230,7 +249,8 @@ class Cassette:
             self._is_closed = True
         if self.failure:
             return CassetteUse(outcome="failed")
-        if not (self._calls or self._has_sent):
+        # If only its user was played back, the agent itself ran live.
+        if not (self._has_agents_calls or self._has_sent):
             return None
         if not self._has_sent:
             return CassetteUse(outcome="played", digest=self._recording["digest"])

@@ -9,8 +9,9 @@ from pytest_uaef._util.async_bridge import run_sync
 from pytest_uaef.adapters.pauses import YES_OR_NO
 from pytest_uaef.agents.approvals import is_yes_or_no
 from pytest_uaef.agents.conversation import History, User
+from pytest_uaef.cassettes.current import current
 from pytest_uaef.errors import SimulatorError, describe_exception
-from pytest_uaef.judge import BudgetSpent, DeniedError, Judge, JudgeError, Request
+from pytest_uaef.judge import BudgetSpent, DeniedError, Judge, JudgeError, Request, ScriptedJudge
 from pytest_uaef.judge.errors import BadReplyError
 from pytest_uaef.judge.prompt import escaped, sendable
 from pytest_uaef.judge.providers.base import UserTurn
@@ -98,12 +99,20 @@ class _ModelUser:
         if self._is_done and "?" not in history[-1]["content"]:
             return None
         try:
-            turn = self._ask(history)
+            turn = self._played_or_new(history)
         except JudgeError as error:
             is_lasting = isinstance(error, BudgetSpent | DeniedError)
             raise _failure(history, str(error), is_lasting=is_lasting) from None
         self._turns, self._is_done = self._turns + 1, turn["done"]
         return turn["message"] or None
+
+    def _played_or_new(self, history: History) -> dict[str, Any]:
+        """A cassette does not name the model, which a machine with no key need not know."""
+        # A script needs no key, and an edit to it must take effect.
+        if (cassette := current()) is None or self._judge.identity == ScriptedJudge.identity:
+            return self._ask(history)
+        asked = {"simulated_user": self._brief, "history": history}
+        return cassette.user_turn(asked, partial(self._ask, history))
 
     def _ask(self, history: History) -> dict[str, Any]:
         brief = "\n".join(
