@@ -147,9 +147,9 @@ class TraceSource:
             needs_calls = state.markers.scorer.needs_calls(case.ground_truth)
             agent = as_agent(self._agent, self._settings)
             seconds = self._settings.agent_timeout
-            user = None if self._player is None else user_for(case, self._player, state.repeat)
             snapshot = snapshot_by(self._snapshot)
             with using_loop(self._loop), self._with_cassette(state):
+                user = None if self._player is None else user_for(case, self._player, state.repeat)
                 native = run_case(
                     agent,
                     case,

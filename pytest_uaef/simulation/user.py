@@ -59,7 +59,8 @@ _SCHEMA = {
 def user_for(case: Case, player: Player, repeat: int) -> User | None:
     """The user of one conversation, if the case has one.
 
-    Each repeat has turns of its own, so that trials stay independent.
+    Each repeat has turns of its own, so that trials stay independent. A model's turns go to the
+    cassette that is in use when this is called.
     """
     if case.simulated_user is None:
         return None
@@ -90,6 +91,8 @@ def _ask_function(function: Callable[..., Any], case: Case, history: History) ->
 class _ModelUser:
     def __init__(self, user: SimulatedUser, judge: Judge) -> None:
         self._judge = judge
+        # A script needs no key, and an edit to it must take effect.
+        self._cassette = None if judge.identity == ScriptedJudge.identity else current()
         stated = {"goal": user.goal, "facts": user.facts, "persona": user.persona}
         self._brief = {name: value for name, value in to_plain(stated).items() if value}
         self._turns, self._is_done = 0, False
@@ -108,11 +111,10 @@ class _ModelUser:
 
     def _played_or_new(self, history: History) -> dict[str, Any]:
         """A cassette does not name the model, which a machine with no key need not know."""
-        # A script needs no key, and an edit to it must take effect.
-        if (cassette := current()) is None or self._judge.identity == ScriptedJudge.identity:
+        if self._cassette is None:
             return self._ask(history)
         asked = {"simulated_user": self._brief, "history": history}
-        return cassette.user_turn(asked, partial(self._ask, history))
+        return self._cassette.user_turn(asked, partial(self._ask, history))
 
     def _ask(self, history: History) -> dict[str, Any]:
         brief = "\n".join(
