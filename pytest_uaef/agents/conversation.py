@@ -15,7 +15,7 @@ from pytest_uaef.agents.base import Agent, Ask, Reply, Turn
 from pytest_uaef.agents.stubs.cases import stubs_of
 from pytest_uaef.agents.time_limit import TimeLimit
 from pytest_uaef.agents.turns import Dialogue
-from pytest_uaef.cassettes.current import ignore_in_requests, with_recorded_time
+from pytest_uaef.cassettes.current import ignore_in_requests, unrecorded, with_recorded_time
 from pytest_uaef.errors import ConfigError, DatasetError, TraceError
 from pytest_uaef.models import AgentTrace, Case
 from pytest_uaef.models.trace import SIMULATION_END
@@ -96,7 +96,9 @@ def _inputs(case: Case, user: User | None, dialogue: Dialogue) -> Iterator[Any]:
     yield from case.inputs
     if case.simulated_user and user:
         for _ in range(len(case.inputs), case.simulated_user.max_turns):
-            if (sent := user(dialogue.history)) is None:
+            with unrecorded():
+                sent = user(dialogue.history)
+            if sent is None:
                 return
             yield sent
 

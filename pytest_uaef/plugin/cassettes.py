@@ -126,8 +126,7 @@ class CassettePlugin:
             return
         cassette, place = self._open.pop(state.slot)
         if cassette.failure:
-            state.evaluations.clear()
-            state.note_error(cassette.failure)
+            state.drop_scores(cassette.failure)
         truths = [each.result.ground_truth for each in state.evaluations]
         expected = [state.case and state.case.ground_truth, *truths]
         try:

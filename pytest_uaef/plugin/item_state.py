@@ -230,6 +230,10 @@ class ItemState:
     def note_error(self, error: BaseException) -> None:
         self._error = self._error or error
 
+    def drop_scores(self, error: BaseException) -> None:
+        """Make the trial this error, whatever it has scored."""
+        self.evaluations, self._own, self._error = [], OwnScores(), error
+
     def close(self) -> str | None:
         """Say why the test fails now that its body has ended, if it does."""
         self._closed = True

@@ -10,6 +10,7 @@ import openai
 import pydantic_ai
 import strands
 from google import genai
+from google.oauth2.credentials import Credentials
 from langchain.agents import create_agent
 from langchain_openai import ChatOpenAI
 from pydantic_ai.models.anthropic import AnthropicModel
@@ -21,6 +22,15 @@ CLAUDE, ASYNC_CLAUDE = anthropic.Anthropic(), anthropic.AsyncAnthropic()
 GOOGLE = genai.Client()
 BEDROCK = boto3.client("bedrock-runtime")
 CLAUDE_ON_BEDROCK = anthropic.AnthropicBedrock(base_url=os.environ["MODEL_URL"])
+AZURE = openai.AzureOpenAI(azure_endpoint=os.environ["MODEL_URL"], api_version="2024-10-21")
+# Without a token, these credentials fail before they send anything.
+VERTEX = genai.Client(
+    vertexai=True,
+    project="shop",
+    location="us-central1",
+    credentials=Credentials(os.environ.get("AWS_ACCESS_KEY_ID")),
+    http_options={"base_url": os.environ["MODEL_URL"]},
+)
 
 
 def asked(text):
@@ -47,6 +57,10 @@ async def openai_async(text):
 async def openai_async_stream(text):
     async for event in await ASYNC_OPENAI.responses.create(model="m", input=text, stream=True):
         yield getattr(event, "delta", "")
+
+
+def openai_on_azure(text):
+    return AZURE.chat.completions.create(**asked(text)).choices[0].message.content
 
 
 def anthropic_plain(text):
@@ -89,6 +103,10 @@ async def google_async(text):
 async def google_async_stream(text):
     async for each in await GOOGLE.aio.models.generate_content_stream(model="m", contents=text):
         yield each.text or ""
+
+
+async def google_on_vertex(text):
+    return (await VERTEX.aio.models.generate_content(model="m", contents=text)).text
 
 
 def bedrock_converse(text):

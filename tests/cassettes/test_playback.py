@@ -114,6 +114,30 @@ def test_a_missing_cassette_is_never_a_score(project, model, test, agent):
     assert model.taken() == []
 
 
+def test_a_missing_cassette_takes_the_tests_own_scores_too(project, model):
+    test = "def test_it(uaef):\n    uaef.record(right=agent('Hi') == 'Done.')"
+    suite(project, test=test, agent=SWALLOWS)
+    assert_one_error_and_no_score(project, project.run(ONLY), "is missing")
+
+
+def test_the_simulated_user_is_left_alone(project, model):
+    test = """
+@pytest.fixture(scope="session")
+def uaef_user():
+    return lambda case, history: ask("Play the customer.")
+
+@pytest.mark.uaef_dataset([Case(input="Hi", simulated_user={{"goal": "A refund", "max_turns": 2}})], agent=agent)
+@pytest.mark.uaef("latency_score")
+def test_it(uaef, uaef_trace):
+    uaef.evaluate(uaef_trace)
+"""
+    suite(project, test=test)
+    project.run(ON).assert_outcomes(passed=1)
+    assert len(model.taken()) == 3
+    project.run(ONLY).assert_outcomes(passed=1)
+    assert ["Play the customer" in each for each in model.taken()] == [True]
+
+
 def test_an_agent_that_calls_no_model_is_not_counted_as_played_back(project, model):
     suite(project, agent="def agent(text):\n    return 'Done.'")
     assert "cassettes: 0 of 1 case played back" in project.run(ONLY).text

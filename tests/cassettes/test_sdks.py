@@ -32,7 +32,7 @@ for name, agent in (SDKS | FRAMEWORKS).items():
     globals()[f"test_{name}"] = test
 del test
 """
-CASES = 2 * (17 + 5)
+CASES = 2 * (19 + 5)
 
 
 def _reply(request):

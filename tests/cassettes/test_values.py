@@ -58,7 +58,7 @@ def body(fields):
         ("Call (555) 123-4567.", {"phone": "+1-555-123-4567"}, "4567"),
         ("My mobile: 5550142", {"phone": 5550142}, "5550142"),
         ([{"phone": 5550142}], {"phone": "5550142", "args": '{"phone": 5550142}'}, "5550142"),
-        ("I am zelda.ray7@example.com", {"first_name": "Zelda", "id": "zelda_ray"}, "elda"),
+        ("I am zelda.ray7@example.com", {"full_name": "Zelda Ray", "id": "zelda_ray"}, "elda"),
         ("I am Ann.Lee@Example.com", {"to": "ann.lee@example.com"}, "xample"),
         (json.dumps({"first_name": "José"}), {"text": "Hola JOSÉ, José."}, "Jos"),
         ("User " + json.dumps({"first_name": "José"}), {"text": "Hola José."}, "Jos"),
