@@ -13,10 +13,12 @@ from pytest_uaef.cli.common import (
     write,
 )
 from pytest_uaef.comparison.compare import compare
-from pytest_uaef.models import Comparison
+from pytest_uaef.models import Comparison, Run
 from pytest_uaef.models.usage import QUANTITIES
+from pytest_uaef.report.stored import as_gated
 from pytest_uaef.report.summary import summary, title, verdict
 from pytest_uaef.report.text import Line, aligned
+from pytest_uaef.settings import Settings
 from pytest_uaef.store import open_store
 from pytest_uaef.store.redaction import RunRedactor
 
@@ -35,7 +37,7 @@ def run(arguments: Namespace) -> int:
     store, width = open_store(settings), terminal_width()
     loaded = map(store.load, [arguments.before, *arguments.refs])
     baseline, *runs = map(RunRedactor(settings).run, loaded)
-    comparisons = [compare(baseline, run, settings) for run in runs]
+    comparisons = [compare(baseline, run, _gate_of(run, baseline, settings)) for run in runs]
     for each in comparisons:
         write([Line(title(each.current, each), "bold")])
         write(summary(each.current, each, width=width, full=arguments.verbose))
@@ -44,6 +46,13 @@ def run(arguments: Namespace) -> int:
     if len(comparisons) > 1:
         write(aligned(_side_by_side(comparisons), "<" + ">" * len(comparisons)))
     return 0 if all(each.passed for each in comparisons) else 1
+
+
+def _gate_of(run: Run, baseline: Run, settings: Settings) -> Settings:
+    """Against its own baseline a run keeps its own limits, unless others are set or it had none."""
+    if run.baseline_id != baseline.id or run.settings.get("gate") == "off":
+        return settings
+    return as_gated(run, settings, settings.model_fields_set)
 
 
 def _side_by_side(comparisons: list[Comparison]) -> Iterator[list[str]]:

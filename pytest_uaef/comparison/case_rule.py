@@ -52,11 +52,26 @@ class Suspect(NamedTuple):
 
 
 class CaseRule:
-    """Judges each case by itself. `family` is the number of cases that share the risk."""
+    """Judges each case by itself. `family` is the number of cases that share the risk.
 
-    def __init__(self, cases: Iterable[SharedCase], settings: Settings, family: int) -> None:
+    With `assume_noise`, no test counts as repeatable, and no trial as a copy.
+    """
+
+    def __init__(
+        self,
+        cases: Iterable[SharedCase],
+        settings: Settings,
+        family: int,
+        *,
+        assume_noise: bool = False,
+    ) -> None:
         self._cases, self._settings, self._family = list(cases), settings, family
         self.noise = noise_by_test(self._cases)
+        if assume_noise:
+            self.noise = {
+                test: each._replace(is_steady=False, has_copies=False)
+                for test, each in self.noise.items()
+            }
         self.real_cases = [self.noise[case.key.test].real_trials(case) for case in self._cases]
 
     @cached_property
@@ -193,6 +208,10 @@ class CaseRule:
         # Only pytest runs a case again, and only its trials have a node id.
         if case.after[0].source == "recording" or not (case.can_rerun or case.after[0].nodeid):
             obstacle = "no_reruns"
+        elif case.keeps_state:
+            obstacle = "state"
+        elif not case.can_rerun and case.runs[1].settings.get("confirm") != 0:
+            obstacle = "not_asked"
         elif len(real.before) < len(case.before):
             obstacle = "copies"
         elif len(case.before) < _FEWEST_BASELINE_TRIALS:

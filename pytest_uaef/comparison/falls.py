@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from pytest_uaef.comparison.chance import Fall, allowed_misses
-from pytest_uaef.comparison.shared_cases import SharedCase
+from pytest_uaef.comparison.shared_cases import SharedCase, held_scores
 from pytest_uaef.models import MetricInfo, Trial
 from pytest_uaef.models.comparison import ChangeKind
 from pytest_uaef.models.numbers import TOLERANCE, mean
@@ -74,7 +74,7 @@ def _is_below(scores: list[float], reached: float, clear: float, tolerated: int)
 
 
 def _scores(trials: Sequence[Trial], name: str) -> list[float]:
-    return [trial.scores[name] for trial in trials if name in trial.scores]
+    return [scores[name] for scores in map(held_scores, trials) if name in scores]
 
 
 def tool_changes(case: SharedCase, tools: set[str]) -> Iterator[Suspicion]:

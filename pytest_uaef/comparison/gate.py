@@ -1,9 +1,12 @@
 """Why a comparison makes the build red."""
 
+from math import comb
+
 from pytest_uaef._util.text import join_truncated, pluralize
 from pytest_uaef.comparison.case_matching import unpaired_twins
+from pytest_uaef.comparison.risk import RETRY_ALPHA
 from pytest_uaef.comparison.usage import usage_failures
-from pytest_uaef.models import CaseKey, Comparison, Failure
+from pytest_uaef.models import CaseKey, Comparison, Failure, Run, Trial
 from pytest_uaef.models.comparison import Coverage
 from pytest_uaef.models.trial import by_case, function_name, gate_trials
 from pytest_uaef.scoring.checks import integrity_failures
@@ -62,7 +65,11 @@ def _regressions(comparison: Comparison) -> list[Failure]:
 def _doubts(comparison: Comparison, settings: Settings) -> list[Failure]:
     """Why the gate cannot vouch for the run, even though it may have seen no regression."""
     baseline, current = comparison.baseline, comparison.current
-    failures = [*integrity_failures(current), *_failed_extra_trials(comparison)]
+    failures = [
+        *integrity_failures(current),
+        *_failed_extra_trials(comparison),
+        *_more_retries(comparison),
+    ]
     if not any(row.gated for row in comparison.metric_comparisons):
         message = f"nothing can be compared with {baseline.name}: {_why_nothing(comparison)}"
         return [*failures, Failure(message=message)]
@@ -93,8 +100,23 @@ def _failed_extra_trials(comparison: Comparison) -> list[Failure]:
         return []
     first, count = (unreplaced or errors)[0], pluralize(len(errors), "extra trial")
     problem = f"{count} ended in an error, first {first.key}: {first.error}"
-    hint = "If a test cannot run twice, pass --uaef-confirm=0"
-    return [Failure(message=f"the gate could not settle its doubt: {problem}. {hint}")]
+    return [Failure(message=f"the gate could not settle its doubt: {problem}")]
+
+
+def failed_attempts(run: Run) -> dict[CaseKey, Trial]:
+    """Give each case's attempt that ended without scores, and that pytest-rerunfailures retried."""
+    return {t.key: t for t in run.trials if t.extra == "retry" and t.outcome == "error"}
+
+
+def _more_retries(comparison: Comparison) -> list[Failure]:
+    """Such attempts leave no score to fall, so a sign test looks at how many cases had one."""
+    old, new = failed_attempts(comparison.baseline), failed_attempts(comparison.current)
+    gained, lost = len(new.keys() - old.keys()), len(old.keys() - new.keys())
+    chance = sum(comb(gained + lost, n) for n in range(lost + 1)) / 2 ** (gained + lost)
+    if chance > RETRY_ALPHA:
+        return []
+    counts = f"{len(new)} cases got scores only on a retry, against {len(old)}"
+    return [Failure(message=f"{counts} in {comparison.baseline.name}")]
 
 
 def _why_baseline_is_unfit(comparison: Comparison) -> str | None:

@@ -8,8 +8,8 @@ from pytest_uaef.comparison.shared_cases import SharedCase
 
 
 class Noise(NamedTuple):
-    """`is_steady`: no case varies in a run. Unless the baseline has real repeats to show that, most
-    unchanged cases must also act as they did there.
+    """`is_steady`: no score varies within a run, and few replies do. Unless the baseline has real
+    repeats to show that, most unchanged cases must also act as they did there.
 
     `has_copies`: its equal trials may be one saved answer, read again.
     `has_lucky_rise`: cases rose from single baseline trials, as noise would make them.
@@ -40,7 +40,9 @@ def noise_by_test(cases: Iterable[SharedCase]) -> dict[str, Noise]:
 
 
 def _noise(cases: list[SharedCase], recurring: list[bool]) -> Noise:
-    varies = any(case.varies for case in cases)
+    # A date in the odd reply does not show that a test calls its agent.
+    is_wordy = sum(case.varies for case in cases) > len(cases) / 4
+    varies = is_wordy or any(case.varies_in_score for case in cases)
     recurrence = sum(recurring) / len(recurring) if recurring else 1
     # A classifier repeats its replies from run to run. A few saved answers do so only within one.
     cycles = recurrence <= 0.1 and sum(case.repeats_itself for case in cases) > len(cases) / 2

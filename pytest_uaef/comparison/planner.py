@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator
+from itertools import chain
 
 from pytest_uaef.comparison.case_rule import CaseRule, Suspect
 from pytest_uaef.comparison.chance import Fall
@@ -57,9 +58,12 @@ class GatePlanner:
         else:
             retried = (key for key, count in self._errors_in_a_row.items() if count)
             wanted = {key: self._cases[key].extra[-1].extra or "confirm" for key in retried}
-            wanted |= {
-                case.key: "confirm" for case in self._suspects(rule) if case.key not in wanted
-            }
+            rules = [rule]
+            if self._is_shard:  # Another shard may show noise that this one lacks.
+                cases = self._cases.values()
+                rules.append(CaseRule(cases, self._settings, self._family, assume_noise=True))
+            for case in chain.from_iterable(map(self._suspects, rules)):
+                wanted.setdefault(case.key, "confirm")
         self._is_first_round = False
         alive = [item for item in wanted.items() if self._errors_in_a_row[item[0]] < MOST_ERRORS]
         wanted = dict(alive[: self._left])

@@ -5,6 +5,8 @@ CASE_ALPHA = 0.01
 MEAN_ALPHA, FIRST_LOOK_ALPHA = 0.04, 0.005
 # Limits on cost, tokens and latency take theirs from that of the means.
 USAGE_ALPHA = 0.005
+# Only under pytest-rerunfailures. Counts are whole, so the tests above never use all of theirs.
+RETRY_ALPHA = 0.002
 
 # For a test that shows no noise at all. The other rules can then hardly fail it by chance.
 REPEATABLE_ALPHA = 0.025

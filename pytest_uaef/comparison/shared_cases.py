@@ -8,6 +8,7 @@ from typing import NamedTuple, Self
 from pytest_uaef._util.caching import cached_property
 from pytest_uaef.comparison.case_matching import behaves_alike
 from pytest_uaef.comparison.pairing import Pairing
+from pytest_uaef.comparison.trial_order import tests_with_state
 from pytest_uaef.models import CaseKey, MetricInfo, Run, Trial
 from pytest_uaef.models.numbers import TOLERANCE, mean_by_name
 from pytest_uaef.models.trial import gate_trials
@@ -25,7 +26,8 @@ class CaseMetrics(NamedTuple):
 class SharedCase:
     """`before` and `after` hold the scored trials that count in means.
 
-    `extra` holds those that the gate asked for, with any that ended in an error.
+    `extra` holds those that the gate asked for, with any that ended in an error. If its test
+    `keeps_state` from trial to trial, it has only the trials that were tests.
     """
 
     key: CaseKey
@@ -34,6 +36,7 @@ class SharedCase:
     extra: list[Trial]
     metrics: CaseMetrics
     runs: tuple[Run, Run]
+    keeps_state: bool = False
 
     def with_extra(self, trial: Trial) -> Self:
         return replace(self, extra=[*self.extra, trial])
@@ -48,7 +51,7 @@ class SharedCase:
         """Whether the run's session could take extra trials of it, for this baseline."""
         baseline, current = self.runs
         could_ask = current.confirm_cap > 0 and current.baseline_id == baseline.id
-        return could_ask and self.after[0].source in ("agent", "test")
+        return could_ask and not self.keeps_state and self.after[0].source in ("agent", "test")
 
     @cached_property
     def scored(self) -> set[str]:
@@ -59,13 +62,16 @@ class SharedCase:
     @cached_property
     def compared(self) -> list[str]:
         """The metrics that a single case is held to. Time is not: it moves with the machine."""
-        names = (self.scored & self.metrics.gated) - self.metrics.changed
+        hidden = {
+            n for t in self.after for n in t.unshown if any(n in b.scores for b in self.before)
+        }
+        names = ((self.scored | hidden) & self.metrics.gated) - self.metrics.changed
         return sorted(name for name in names if self.metrics.infos[name].budget != "time")
 
     @cached_property
     def changes(self) -> dict[str, float]:
         """The change in the mean of each compared metric that has one."""
-        old, new = (mean_by_name(t.scores for t in side) for side in (self.before, self.after))
+        old, new = (mean_by_name(map(held_scores, side)) for side in (self.before, self.after))
         changes = ((name, new[name] - old[name]) for name in self.compared)
         return {name: change for name, change in changes if abs(change) > TOLERANCE}
 
@@ -79,7 +85,7 @@ class SharedCase:
     def has_risen(self) -> bool:
         return sum(self.changes.values()) > TOLERANCE
 
-    def _signature(self, trial: Trial) -> Hashable:
+    def _signature(self, trial: Trial) -> tuple[object, ...]:
         # A judge may give one trace two scores.
         own = (name for name in self.compared if not self.metrics.infos[name].judged)
         return trial.behaviour_digest or id(trial), *(trial.scores.get(name) for name in own)
@@ -94,6 +100,12 @@ class SharedCase:
     def varies(self) -> bool:
         """Whether two trials of one run differ."""
         return any(len(self._distinct(side)) > 1 for side in (self.before, self.now))
+
+    @cached_property
+    def varies_in_score(self) -> bool:
+        return any(
+            len({self._signature(t)[1:] for t in side}) > 1 for side in (self.before, self.now)
+        )
 
     @cached_property
     def repeats_itself(self) -> bool:
@@ -131,6 +143,11 @@ class SharedCase:
         return replace(self, before=before, after=after, extra=extra)
 
 
+def held_scores(trial: Trial) -> dict[str, float]:
+    """Give its scores, with 0 where its trace lacks the data: a bare apology is no pass."""
+    return dict.fromkeys(trial.unshown, 0.0) | trial.scores if trial.unshown else trial.scores
+
+
 def shared_cases(pairing: Pairing, baseline: Run, current: Run) -> Iterator[SharedCase]:
     @cache
     def metrics_of(old_ids: frozenset[str], new_ids: frozenset[str]) -> CaseMetrics:
@@ -143,11 +160,14 @@ def shared_cases(pairing: Pairing, baseline: Run, current: Run) -> Iterator[Shar
         gated = (name for name, info in new if info.gated)
         return CaseMetrics(dict(new), frozenset(changed), frozenset(gated))
 
-    extra = gate_trials(current.trials)
+    extra, stateful = gate_trials(current.trials), set(tests_with_state(baseline))
     for key in pairing.shared:
+        keeps_state = pairing.before[key][0].test in stateful
         before, after = (
-            [t for t in side[key] if t.scores] for side in (pairing.before, pairing.after)
+            [t for t in side[key] if (t.scores or t.unshown) and not (keeps_state and t.extra)]
+            for side in (pairing.before, pairing.after)
         )
         if before and after:
             metrics = metrics_of(*(frozenset(t.rules for t in side) for side in (before, after)))
-            yield SharedCase(key, before, after, extra.get(key, []), metrics, (baseline, current))
+            own = [] if keeps_state else extra.get(key, [])
+            yield SharedCase(key, before, after, own, metrics, (baseline, current), keeps_state)

@@ -36,6 +36,8 @@ def changes_in(
     reason = worst.reasoning if worst else ""
     scored = [reason] if reason else []
     calls, replies = _call_changes(before, after), _reply_changes(before, after)
+    if worst and worst.trace_lacks_data and any(r.trace.tool_calls is None for r in after):
+        return replies + scored  # What it called is unknown.
     if comparison.current.metrics[case.metric_name].budget:
         return scored + calls + replies or ["takes more"]
     return calls + replies + scored or ["makes the same calls and gives the same answer"]

@@ -131,8 +131,8 @@ class Diagnoses:
     @cached_property
     def fell(self) -> Diagnosis | None:
         comparison = self._comparison
-        # A case that only changed its tools has no score to explain.
-        cases = comparison.fallen if comparison else []
+        # A case that only changed its tools, or lost its scores, has no fall to explain.
+        cases = [c for c in comparison.fallen if c.worst_now.scores] if comparison else []
         fallen = {c.key: c.metric_name for c in cases if c.current_score < c.baseline_score}
         if comparison is None or not fallen:
             return None

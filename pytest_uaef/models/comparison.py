@@ -15,7 +15,7 @@ Gate = Literal["evidence", "threshold", "off"]
 Severity = Literal["minor", "moderate", "severe"]
 Verdict = Literal["regression", "inconclusive", "noise", "not gated", "unchanged", "improvement"]
 ChangeKind = Literal["score", "dropped_tool", "added_tool"]
-Obstacle = Literal["cap", "few_baseline_trials", "copies", "no_reruns"]
+Obstacle = Literal["cap", "few_baseline_trials", "copies", "state", "no_reruns", "not_asked"]
 
 
 class Failure(Model):

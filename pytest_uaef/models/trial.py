@@ -153,8 +153,10 @@ class Trial(Model):
 
     def as_extra(self, extra: Extra) -> "Trial":
         """Give it as a trial that is no test, and so misses no floor."""
-        outcome = "error" if self.outcome == "error" else "passed"
-        return self.model_copy(update={"extra": extra, "outcome": outcome, "missed": []})
+        update: dict[str, object] = {"extra": extra, "outcome": "passed", "missed": []}
+        if self.outcome == "error" or not (self.scores or self.unshown):
+            update |= {"outcome": "error", "error": self.error or "nothing was scored"}
+        return self.model_copy(update=update)
 
     def score(self, name: str) -> float | None:
         """The score of a metric, a dimension or `overall`."""

@@ -71,12 +71,14 @@ _IBAN_COUNTRIES = {
     33: "RU",
 }
 _IBAN_LENGTHS = {code: size for size, codes in _IBAN_COUNTRIES.items() for code in codes.split()}
+# One UUID in some thousands ends in what would pass the checksum.
+_UUID_START = re.compile(r"[0-9a-f]{8}-[0-9a-f]{4}-[0-9a-f]{4}-$", re.IGNORECASE)
 
 
 def _read_iban(text: str, start: int, end: int) -> Iterator[Finding]:
     length = _IBAN_LENGTHS[text[start : start + 2].upper()]
     rest = re.compile(rf"(?:[ .-]?[A-Za-z0-9]){{{length - 4}}}(?![A-Za-z0-9])").match(text, end)
-    if rest:
+    if rest and not _UUID_START.search(text, max(start - 19, 0), start):
         rotated = rest[0] + text[start:end]
         if int("".join(str(int(char, 36)) for char in rotated if char.isalnum())) % 97 == 1:
             yield Finding("iban", start, rest.end())

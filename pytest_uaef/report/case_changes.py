@@ -4,11 +4,13 @@ from collections import Counter
 from collections.abc import Iterator
 
 from pytest_uaef._util.text import join_truncated, pluralize
+from pytest_uaef.comparison.gate import failed_attempts
+from pytest_uaef.comparison.trial_order import tests_with_state
 from pytest_uaef.diagnosis.call_changes import changes_in
 from pytest_uaef.errors import StoreError
 from pytest_uaef.models import Comparison, Run, Trial
 from pytest_uaef.models.comparison import CaseChange, FallenCase
-from pytest_uaef.models.trial import Extra, gate_trials
+from pytest_uaef.models.trial import Extra, function_name, gate_trials
 from pytest_uaef.report.text import MORE, Line
 
 _TOOL_CHANGES = {"added_tool": "now calls", "dropped_tool": "no longer calls"}
@@ -51,6 +53,8 @@ def other_cases(comparison: Comparison, most: int) -> Iterator[Line]:
         cases = join_truncated([f"{each.key} ({each.record})" for each in doubtful], most)
         yield Line(f"in doubt: {cases}", "yellow")
         yield Line(f" {_what_would_settle(comparison, doubtful)}", "yellow")
+    yield from state_between_trials(comparison.baseline)
+    yield from retries(comparison)
     changes = comparison.case_changes
     tools = Counter((c.kind, c.subject) for c in changes if c.status == "proved" and not c.fails)
     if tools:
@@ -67,6 +71,10 @@ def _what_would_settle(comparison: Comparison, doubtful: list[CaseChange]) -> st
     obstacle, name = doubtful[0].obstacle, comparison.baseline.name
     if obstacle == "no_reruns":
         return "these traces cannot be run again; five or more of each case in both runs would tell"
+    if obstacle == "not_asked":
+        return f"it took no extra trials against {name}; pass --uaef-baseline, in every shard"
+    if obstacle == "state":
+        return "its test keeps state from trial to trial; give its fixtures function scope"
     if obstacle == "copies":
         return "its trials are all alike, so they may be copies; let uaef_trace call the agent"
     needed = [each.trials_needed for each in doubtful if each.trials_needed]
@@ -76,6 +84,24 @@ def _what_would_settle(comparison: Comparison, doubtful: list[CaseChange]) -> st
     # A second pass may come first.
     cap, enough = comparison.current.confirm_cap, comparison.shared_cases + spent + sum(needed)
     return f"the cap of {cap} extra trials is too low; --uaef-confirm={enough} would tell"
+
+
+def state_between_trials(run: Run) -> Iterator[Line]:
+    if tests := tests_with_state(run):
+        names = join_truncated([function_name(test) for test in tests])
+        yield Line(
+            f"{names}: later trials in {run.name} score unlike the first, so only first trials "
+            "compare. Does a wider fixture keep state?",
+            "yellow",
+        )
+
+
+def retries(comparison: Comparison) -> Iterator[Line]:
+    if failed := failed_attempts(comparison.current):
+        first, cases = next(iter(failed.values())), pluralize(len(failed), "case")
+        yield Line(
+            f"{cases} got scores only on a retry, first {first.key}: {first.error}", "yellow"
+        )
 
 
 def agent_runs(run: Run) -> Iterator[Line]:

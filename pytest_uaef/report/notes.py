@@ -12,7 +12,7 @@ from pytest_uaef.models.trial import (
     function_name,
     pass_counts,
 )
-from pytest_uaef.report.case_changes import agent_runs, other_cases
+from pytest_uaef.report.case_changes import agent_runs, other_cases, state_between_trials
 from pytest_uaef.report.table import COLOURS, verdict_of
 from pytest_uaef.report.text import Line
 from pytest_uaef.report.usage import usage_lines
@@ -34,6 +34,7 @@ def remarks(run: Run, comparison: Comparison | None) -> list[Line]:
 
 
 def about(run: Run) -> Iterator[Line]:
+    yield from state_between_trials(run)
     yield from agent_runs(run)
     if run.judge_usage:
         yield _judge_usage(run.judge_usage)

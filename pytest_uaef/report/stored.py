@@ -32,14 +32,15 @@ def stored_report(
             baseline = load(run.baseline_id)
         except StoreError as error:
             problem = f"{_NOT_COMPARED}. {error}"
-    comparison = compare(baseline, run, _as_gated(run, settings, flags)) if baseline else None
+    comparison = compare(baseline, run, as_gated(run, settings, flags)) if baseline else None
     report = Report(run, comparison, settings)
     if problem:
         report.remarks.append(Line(_NOT_COMPARED, "yellow"))
     return report, problem
 
 
-def _as_gated(run: Run, settings: Settings, flags: Collection[str]) -> Settings:
+def as_gated(run: Run, settings: Settings, flags: Collection[str]) -> Settings:
+    """Give the settings with the run's own gate, except for those that `flags` names."""
     names = [name for name in GATE_SETTINGS if name in run.settings and name not in flags]
     own = validate_stored(Settings, {name: run.settings[name] for name in names}, run.name)
     return settings.model_copy(update={name: getattr(own, name) for name in names})

@@ -58,13 +58,23 @@ def summary(
     lines += _fitted(notes, width)
     # A few broken cases have each shown their own cause.
     is_told = comparison and 0 < len(comparison.broken_cases) == len(comparison.fallen) <= most
-    if not is_told and (leading := diagnoses.leading):
+    if not (is_told or _only_flukes_failed(run, comparison)) and (leading := diagnoses.leading):
         first = leading.clusters[0]
         # An error often tells what went wrong only at its end.
         room = 3 * width if first.cause.kind == "error" else width * 3 // 4
         cause = leading.cause(first, lambda name: truncate(name, room))
         lines.append(Line(f"leading cause: {cause} ({leading.extent(first)})", "bold"))
     return lines + _fitted([*usage_lines(run, comparison), *about(run)], width)
+
+
+def _only_flukes_failed(run: Run, comparison: Comparison | None) -> bool:
+    """Under a pass rate, a green build's misses may all have been shown to be noise."""
+    if comparison is None or comparison.fallen:
+        return False
+    flukes = {each.key for each in comparison.case_changes if each.status == "recovered"}
+    return all(
+        t.key in flukes and t.outcome == "passed" for t in run.trials if t.has_failed
+    ) and bool(flukes)
 
 
 def _fitted(notes: Iterable[Line], width: int) -> list[Line]:

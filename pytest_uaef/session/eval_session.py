@@ -65,7 +65,7 @@ class EvalSession:
             report_format(path)
             if path.resolve() == Path(settings.baseline or "").resolve():
                 raise ConfigError(f"The report {path} would overwrite the baseline. Rename it.")
-        if settings.set_baseline and not self.stores_run:
+        if settings.set_baseline and not (self.stores_run or settings.shard):
             marking, storing = (spelt(name, spelling) for name in ("set_baseline", "store"))
             raise ConfigError(f"{marking} needs a store. Leave out {storing}=none.")
         if self.stores_run or settings.report:

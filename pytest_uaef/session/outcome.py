@@ -7,6 +7,7 @@ from contextlib import suppress
 import pluggy
 
 from pytest_uaef import hooks
+from pytest_uaef._util.text import pluralize
 from pytest_uaef.errors import StoreError, UaefError
 from pytest_uaef.models import Comparison, Failure, Run
 from pytest_uaef.models.trial import by_case, without_extras
@@ -73,7 +74,7 @@ class RunOutcome:
         elif is_stored:
             taken = f" ({settings.run} is taken)" if settings.run not in (None, run.name) else ""
             self._done.append(f"stored as {run.name}{taken}")
-        if settings.set_baseline:
+        if settings.set_baseline and not run.shard:  # A shard only takes the trials for one.
             self._mark(self._store)
         if settings.report:
             self._write_reports()
@@ -114,6 +115,7 @@ class RunOutcome:
         try:
             store.mark(run)
             self._done.append("marked as the baseline")
+            self._warnings += _too_few_trials(run, self._settings.baseline_trials)
             if not self.comparison and (earlier or self._settings.baseline):
                 self._warnings.append(_uncompared(earlier, run))
         except UaefError as error:
@@ -162,6 +164,15 @@ class RunOutcome:
             *([Line("; ".join(self._done))] if self._done else []),
             *(Line(text, "yellow") for text in self._warnings),
         ]
+
+
+def _too_few_trials(run: Run, wanted: int) -> list[str]:
+    """Shards that were not told of the baseline have taken one trial."""
+    live = (ts for ts in by_case(run.trials).values() if ts[0].nodeid and ts[0].scores)
+    if few := sum(len(ts) < wanted and ts[0].source in ("agent", "test") for ts in live):
+        hint = "pass --uaef-set-baseline to every shard"
+        return [f"{pluralize(few, 'case')} took under {wanted} trials, which proves little; {hint}"]
+    return []
 
 
 def _uncompared(earlier: Run | None, run: Run) -> str:

@@ -225,5 +225,5 @@ def test_an_agent_that_stops_showing_its_calls_is_not_green():
     )
     assert (
         "no longer carries its data in 2 of the 10"
-        in compare_runs(before, after).failures[0].message
+        in compare_runs(before, after).failures[-1].message
     )

@@ -57,11 +57,12 @@ def test_a_rise_of_exactly_the_threshold_is_no_improvement():
 
 
 @pytest.mark.parametrize(("bare", "passed"), [(1, True), (2, False)])
-def test_the_thresholds_share_of_cases_may_lose_their_data(bare, passed):
-    truths, good = [{"expected_tool_calls": ["pay"]}] * 20, [AgentTrace(tool_calls=["pay"])] * 20
+def test_the_thresholds_share_of_a_noisy_agents_cases_may_lose_their_data(bare, passed):
+    truths = [{"expected_tool_calls": ["pay"]}] * 20
+    old, good = ([AgentTrace(tool_calls=["pay"], final_answer=reply)] * 20 for reply in "ab")
     before, after = (
         batch_evaluate(traces, truths, metrics="tool_trajectory")
-        for traces in (good, good[bare:] + ["Sorry."] * bare)
+        for traces in (old, good[bare:] + ["Sorry."] * bare)
     )
     assert compare_runs(before, after).passed is passed
 

@@ -24,6 +24,8 @@ def agent(case):
     step = steps[min(log.stat().st_size, len(steps)) - 1]
     if step == "E":
         raise RuntimeError("429: slow down")
+    if step == "B":
+        return "Sorry, I cannot help with that."
     if step == "K":
         raise KeyboardInterrupt
     if step == "X":

@@ -1,5 +1,7 @@
 """Ways in which running cases again could mislead the gate."""
 
+from textwrap import dedent
+
 import pytest
 
 from tests.plugin.shop import OUR_CALL, OWN_CALL, Shop
@@ -78,7 +80,7 @@ def test_a_graded_score_is_proved_by_rank(project):
 
 def test_a_rise_needs_the_same_evidence_as_a_drop(project):
     shop = Shop(project)
-    shop.mark(**{f"c{n}": "-+" for n in range(6)})
+    shop.mark(**{f"c{n}": "+-+" for n in range(6)})
     lucky = shop.gate().text
     assert ("+11.1%" in lucky, "improved" in lucky) == (True, False)
     shop.mark(**{f"c{n}": "-" for n in range(6)})
@@ -127,3 +129,66 @@ class TestACaseThatExpectsNoCalls:
 
     def test_is_not_held_to_ignored_tools(self, project):
         assert self.gate(project, ["refund"], "-o", "uaef_ignore_tools=lo*").ret == 0
+
+
+@pytest.mark.parametrize("steps", ["B", "-B"])
+def test_a_case_that_now_gives_a_bare_reply_is_broken(project, steps):
+    shop = Shop(project, cases=25)
+    shop.mark()
+    assert_clear_error(shop.gate(c3=steps), "test_it[c3] broke", status=1)
+
+
+def test_a_date_in_one_saved_answer_makes_no_trials_of_the_others(project):
+    project.test(
+        "import uuid\n" + dedent(SAVED).replace("len(saved)]", "len(saved)].format(uuid.uuid4())")
+    )
+    for wrong, flag in [({1, 2}, "--uaef-set-baseline"), ({3, 4}, "--uaef-baseline=baseline")]:
+        answers = {f"c{case}": ["wrong" if case in wrong else "right"] for case in range(20)}
+        project.write("answers.json", answers | {"c0": ["right at {}"]})
+        assert project.run(flag).ret == 0
+
+
+def test_a_shard_without_noise_still_takes_the_trials_that_the_merge_needs(project):
+    shop = Shop(project, wordy=False)
+    shop.mark(c0="+-+")
+    for shard in "12":
+        shop.gate(f"--uaef-shard={shard}/2", f"--uaef-run=s{shard}", c1="-")
+    status, output = project.uaef("merge", "s1", "s2")
+    assert (status, "test_it[c1] broke" in output) == (1, True)
+
+
+def test_shards_are_told_that_they_need_the_baselines_flags(project):
+    shop = Shop(project)
+    shop.run("--uaef-shard=1/1", "--uaef-set-baseline", "--uaef-store=none", "--uaef-report=s.json")
+    assert "proves little" not in project.uaef("merge", "s.json", "--set-baseline")[1]
+    shop.run("--uaef-shard=1/1", "--uaef-run=s", c3="-")
+    output = project.uaef("merge", "s", "--baseline=baseline", "--set-baseline")[1]
+    assert ("in every shard" in output, "proves little" in output) == (True, True)
+
+
+class TestStateThatOutlivesATrial:
+    def test_hides_no_broken_case(self, project):
+        shop, once = Shop(project, wordy=False), {f"c{n}": "+-" for n in range(12)}
+        assert "only first trials compare" in shop.mark(**once).text
+        assert "improved" not in shop.gate(**once).text
+        assert_clear_error(shop.gate(**once | {"c3": "-"}), "test_it[c3] broke", status=1)
+
+    def test_fails_no_unchanged_agent(self, project):
+        shop, learns = Shop(project, wordy=False), {f"c{n}": "-+" for n in range(8)}
+        shop.mark(**learns)
+        assert shop.gate(**learns).ret == 0
+
+
+@pytest.mark.parametrize(("cases", "status"), [(2, 0), (9, 1)])
+def test_attempts_without_scores_are_counted(project, cases, status):
+    shop = Shop(project)
+    shop.mark()
+    result = shop.gate("-p", "rerunfailures", "--reruns=1", **{f"c{n}": "E+" for n in range(cases)})
+    assert_clear_error(result, f"{cases} cases got scores only on a retry", status=status)
+
+
+def test_the_command_holds_a_run_to_the_limits_that_it_was_gated_with(project):
+    shop = Shop(project)
+    shop.mark()
+    assert shop.gate("--uaef-max-increase=cost=25").ret == 1
+    assert project.uaef("compare", "baseline", "run-2")[0] == 1
