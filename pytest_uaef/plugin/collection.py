@@ -210,7 +210,7 @@ class CollectionPlugin:
             if dataset:
                 items = sorted(items, key=lambda each: dataset.order[cast(Case, case_of(each)).id])
             inputs = {trial_of(e)[0].case_id: c.inputs if (c := case_of(e)) else [] for e in items}
-            cases = list(map(CaseRef._make, inputs.items()))
+            cases = [CaseRef(*each) for each in inputs.items()]
             self._variants |= variants_of(items, self._settings.by, self._context.session.redactor)
             self._case_ids[test] = self._context.session.redactor.case_ids(cases)
         return self._case_ids[test]

@@ -17,6 +17,7 @@ from pytest_uaef.plugin.next_commands import next_steps
 from pytest_uaef.plugin.node_ids import split_id
 from pytest_uaef.plugin.options import flag, given_flags
 from pytest_uaef.plugin.payload import SKIPPED, decode
+from pytest_uaef.privacy.ids import REDACTED
 from pytest_uaef.report.text import Line, printable
 from pytest_uaef.session.eval_session import RunStatus
 from pytest_uaef.session.extra_trials import ExtraTrials, may_take_extra_trials
@@ -140,7 +141,7 @@ class Controller:
                     [], config, alone=False, repeat=repeat, nodeid=nodeid, **key._asdict()
                 )
                 trial.error = "the worker crashed"
-                case = CaseRef(key.case_id, [])
+                case = CaseRef(key.case_id and REDACTED, [])  # What its id holds is unknown here.
                 session.add(
                     session.record(trial, config, [], case, session.redactor.case_ids([case]))
                 )

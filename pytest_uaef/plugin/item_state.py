@@ -235,7 +235,9 @@ class ItemState:
         if not (self.slot.extra or self._has_part):
             return None
         trial, case = self._trial(), CaseRef(self.key.case_id, inputs_of(self.case))
-        if self.evaluations and self.replay and (stored := self.stored_trial):
+        if not self.evaluations:
+            case = case._replace(context=[self.trace, self.case])
+        elif self.replay and (stored := self.stored_trial):
             trial.case_digest, trial.behaviour_digest = stored.case_digest, stored.behaviour_digest
             if self.replay.run.format > 1 and is_redacted(stored.case_id):
                 trial.case_id, trial.nodeid = stored.case_id, stored.nodeid
