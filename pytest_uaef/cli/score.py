@@ -28,7 +28,6 @@ from pytest_uaef.session.batch import Batch
 from pytest_uaef.session.samples import (
     RecordedTrace,
     Sample,
-    describe_untraced,
     match_traces_to_cases,
     read_traces,
 )
@@ -73,12 +72,11 @@ def run(arguments: Namespace) -> int:
     cases = _cases(arguments)
     check_name(arguments.by, names_of(cases), "--by")
     samples = _samples(arguments, settings, cases)
-    gap, meant = describe_untraced(cases, samples), arguments.partial or _fetches(arguments)
-    reasons = [f"{gap}. If that is meant, pass --partial"] if gap and not meant else []
     with closing(batch.session):
-        outcome = batch.finish(batch.score(samples, cases), arguments.dataset, reasons)
-        outcome.checks.notes += [gap] if gap and meant else []
-        return print_outcome(outcome, arguments)
+        scored = batch.score(samples, cases)
+        gap, meant = scored.untraced, arguments.partial or _fetches(arguments)
+        reasons = [f"{gap}. If that is meant, pass --partial"] if gap and not meant else []
+        return print_outcome(batch.finish(scored, arguments.dataset, reasons), arguments)
 
 
 def _cases(arguments: Namespace) -> list[Case]:

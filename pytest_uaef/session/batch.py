@@ -17,7 +17,7 @@ from pytest_uaef.scoring.verdict import fatal_misses, require_scores
 from pytest_uaef.session.eval_session import COMPLETE, EvalSession, RunStatus
 from pytest_uaef.session.outcome import RunOutcome
 from pytest_uaef.session.record import trial_of_result
-from pytest_uaef.session.samples import Progress, Sample
+from pytest_uaef.session.samples import Progress, Sample, describe_untraced
 from pytest_uaef.session.setup import (
     OF_PYTEST,
     JudgeSpec,
@@ -34,7 +34,7 @@ from pytest_uaef.store.case_ids import CaseRef
 class ScoredBatch(NamedTuple):
     """The results in the order given, each with its trial, under their real ids.
 
-    `cases` are all those of the dataset, in its order.
+    `cases` are all those of the dataset, in its order. `untraced` names any that got no trace.
     """
 
     results: list[EvaluationResult]
@@ -42,6 +42,7 @@ class ScoredBatch(NamedTuple):
     cases: list[CaseRef]
     config: ScoringConfig
     judge_usage: dict[str, Any]
+    untraced: str | None
 
 
 class Batch(NamedTuple):
@@ -111,7 +112,8 @@ class Batch(NamedTuple):
         variants = column_values(truths, self.scorer.settings.by, self.session.redactor)
         for trial, variant in zip(trials, variants, strict=True):
             trial.variant, trial.row = variant, trial.position if variant else None
-        return ScoredBatch(results, trials, list(cases.values()), config, usage)
+        untraced = describe_untraced(dataset, samples, self.session.redactor)
+        return ScoredBatch(results, trials, list(cases.values()), config, usage, untraced)
 
     def _prepare(self, samples: Sequence[Sample], adapter: AdapterSpec) -> Iterator[ScoringInput]:
         for index, sample in enumerate(samples):
@@ -141,5 +143,8 @@ class Batch(NamedTuple):
                     f"{stored.key}: {evaluation.redact(text) if session.keep_results else text}"
                 )
         session.run.judge_usage = scored.judge_usage
+        if scored.untraced and status == COMPLETE:
+            status = RunStatus("narrowed", "deselected", f"it has {scored.untraced}")
+            session.run.deselected = [""]  # A batch is one test, which has no name.
         failures = [Failure(message=message) for message in (*missed, *reasons)]
         return session.finish(status, failures=failures)

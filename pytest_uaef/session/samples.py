@@ -14,8 +14,10 @@ from pytest_uaef.agents import Agent, run_case
 from pytest_uaef.errors import DatasetError, TraceError, describe_exception
 from pytest_uaef.models import AgentTrace, Case, as_text
 from pytest_uaef.models.trial import Source
-from pytest_uaef.scoring.inputs import Truth, recorded_trace
+from pytest_uaef.scoring.inputs import Truth, inputs_of, recorded_trace
 from pytest_uaef.scoring.scorer import Scorer
+from pytest_uaef.store.case_ids import CaseRef
+from pytest_uaef.store.redaction import RunRedactor
 
 Progress = Callable[[int, int], object]
 
@@ -87,10 +89,20 @@ def _own_trace(case: Case, adapter: AdapterSpec) -> list[AgentTrace]:
         raise TraceError(f"The case {case.id!r}: {error}") from None
 
 
-def describe_untraced(cases: Sequence[Case], samples: Sequence[Sample]) -> str | None:
-    """Name the cases that got no trace, if there are any."""
-    covered = {each.case_id for each in samples}
-    if left := [case.id for case in cases if case.id not in covered]:
+def describe_untraced(
+    cases: Sequence[Case], samples: Sequence[Sample], redactor: RunRedactor
+) -> str | None:
+    """Name the cases that got no trace, if there are any.
+
+    A case goes by its place in the dataset if its id is a hash, or holds personal data.
+    """
+    covered, left = {each.case_id for each in samples}, []
+    for place, case in enumerate(cases, start=1):
+        if case.id not in covered:
+            ref = CaseRef(case.id, inputs_of(case), case)
+            stored = redactor.case_id(ref, redactor.case_ids([ref]), [])
+            left.append(case.id if stored == case.id and not ref.find_hash() else f"no. {place}")
+    if left:
         return f"no trace for {pluralize(len(left), 'case')} of the dataset: {join_truncated(left)}"
     return None
 

@@ -77,7 +77,9 @@ def start() -> Page | Response:
             dataset = datasets[0].name if datasets else None
             cases = _cases(datasets[0]) if datasets else []
             live = form_field("agent")
-            source = _live(batch, cases, traces) if live else _recorded(cases, traces, dataset)
+            source = (
+                _live(batch, cases, traces) if live else _recorded(batch, cases, traces, dataset)
+            )
     except RequestEntityTooLarge:
         cure = "Split it, or use `uaef score`."
         return form(problem=f"The page takes at most {LIMITS} at a time. {cure}")[0], 413
@@ -123,7 +125,9 @@ def _live(batch: Batch, cases: Sequence[Case], traces: Sequence[Upload]) -> Live
     return LiveAgent(agent, resolve_adapter(form_field("adapter")))
 
 
-def _recorded(cases: Sequence[Case], traces: Sequence[Upload], dataset: str | None) -> list[Sample]:
+def _recorded(
+    batch: Batch, cases: Sequence[Case], traces: Sequence[Upload], dataset: str | None
+) -> list[Sample]:
     adapter = resolve_adapter(form_field("adapter"))
     cases, loose = with_uploaded_traces(cases, traces)
     recorded = [each for name, path in loose for each in read_traces([path], name, adapter)]
@@ -132,7 +136,8 @@ def _recorded(cases: Sequence[Case], traces: Sequence[Upload], dataset: str | No
             "There is nothing to score. Choose trace files, or a dataset whose cases carry "
             "traces, or a dataset and an agent."
         )
-    if (gap := describe_untraced(cases, samples)) and not form_field("partial"):
+    gap = describe_untraced(cases, samples, batch.session.redactor)
+    if gap and not form_field("partial"):
         raise DatasetError(
             f'There is {gap}. If that is meant, tick "Leave out cases with no trace".'
         )

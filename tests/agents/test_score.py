@@ -4,6 +4,7 @@ import json
 
 import pytest
 
+from pytest_uaef import Case
 from tests.builders import exchange
 
 CASES = [
@@ -51,6 +52,29 @@ def test_a_case_with_no_trace_fails_unless_that_is_meant(score):
     status, output = score("traces/c0.json --dataset cases.json")
     assert (status, "no trace for 3 cases" in output) == (1, True)
     assert score("traces/c0.json --dataset cases.json --partial")[0] == 0
+
+
+def test_a_run_that_leaves_out_cases_is_narrowed(project, score):
+    common = "--dataset cases.json -m exact_match"
+    assert score(f"traces {common} --set-baseline")[0] == 0
+    assert score(f"traces/c0.json {common} --partial --baseline baseline")[0] == 0
+    status, output = score(f"traces/c[0-2].json {common} --partial --set-baseline")
+    assert (status, "not marked as the baseline: it is narrowed" in output) == (0, True)
+    assert score(f"traces/c0.json {common}")[0] == 1
+    assert [project.stored(ref).name for ref in ("latest", "baseline")] == ["run-1"] * 2
+    project.write("traces/c0.json", exchange("question 0", 9))
+    assert score(f"traces/c[0-1].json {common} --partial --baseline baseline")[0] == 1
+
+
+@pytest.mark.parametrize("flag", ["", "--partial"])
+def test_a_case_with_no_trace_is_not_named_by_personal_data(project, score, flag):
+    call = {"name": "find", "arguments": {"last_name": "Okafor"}}
+    more = [{"input": "DOB: 1990-04-05"}, {"id": "Okafor-1", "expected_tool_calls": [call]}]
+    project.write("cases.json", [*CASES[:2], *more])
+    output = score(f"traces/c0.json --dataset cases.json {flag}")[1]
+    for text in (output, project.files()):
+        assert "3 cases of the dataset: c1, no. 3" in text
+        assert ("Okafor" in text, Case(**more[0]).id in text) == (False, False)
 
 
 def test_a_dataset_that_carries_its_traces(project, score):

@@ -44,8 +44,8 @@ def test_named_columns_and_a_gzipped_trace(site):
     traces = {"rückgabe.json.gz": gzip.compress(json.dumps("answer 0").encode())}
     columns = {"column-id": "Nr", "column-input": "Frage", "column-expected_output": "Antwort"}
     site.score(dataset.encode("utf-8-sig"), traces, partial="1", **columns)
-    run = site.store.load("latest")
-    assert scores(run) == {"rückgabe": 1}
+    run = site.store.load("run-1")
+    assert (scores(run), run.status) == ({"rückgabe": 1}, "narrowed")
     assert run.results[0].trace.messages[0].content == "question 0"
 
 
