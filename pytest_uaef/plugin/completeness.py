@@ -18,7 +18,8 @@ def status_of(
 ) -> RunStatus:
     most = session.config.getoption("maxfail", 0)
     if plugin.crashed:
-        return RunStatus("incomplete", "worker_crashed", f"a worker crashed in {plugin.crashed[0]}")
+        test = plugin.crashed[0].partition("[")[0]  # Only the worker could redact its case's id.
+        return RunStatus("incomplete", "worker_crashed", f"a worker crashed in {test}")
     if plugin.uncollected:
         reason = f"{plugin.uncollected[0]} could not be collected"
         return RunStatus("incomplete", "collection_error", reason)

@@ -17,7 +17,6 @@ from pytest_uaef.settings import Settings
 from pytest_uaef.settings.sources import spelt
 from pytest_uaef.store import Store, open_store
 from pytest_uaef.store.case_ids import CaseIds, CaseRef
-from pytest_uaef.store.digests import contents
 from pytest_uaef.store.git import commit_of, is_dirty
 from pytest_uaef.store.names import with_stored_names
 from pytest_uaef.store.redaction import RunRedactor, UniqueIds
@@ -106,8 +105,7 @@ class EvalSession:
             counts.update(each.counts)
         designs = [design_of(each.result.trace) for each in evaluations]
         for design, each in zip(designs, redacted, strict=False):
-            # Only the result's own labels show that a name in the prompt is a customer's.
-            design.system_prompt = next(iter(contents(each.data["trace"], "system")), None)
+            design.system_prompt = each.system_prompt
         return TrialRecord(
             self.redactor.trial(trial, case, ids, redacted),
             trial.key,

@@ -23,10 +23,14 @@ _NUMBER = re.compile(r"~(?:old)?\d+$")
 
 
 class CaseRef(NamedTuple):
-    """A case in real text. `inputs` is as in `EvaluationResult`."""
+    """A case in real text. `inputs` is as in `EvaluationResult`.
+
+    For a case with no result, `context` is what else may label a value, such as its ground truth.
+    """
 
     id: str
     inputs: list[Any] | None
+    context: Any = None
 
     @property
     def has_inputs(self) -> bool:

@@ -22,6 +22,7 @@ from pytest_uaef.models.run import FORMAT
 from pytest_uaef.models.usage import fill_usage
 from pytest_uaef.privacy import PLACEHOLDER, Redactor, redact_id
 from pytest_uaef.privacy.ids import FORMAT_1_HASH, REDACTED, format_1_id
+from pytest_uaef.privacy.wildcards import as_pattern, could_be_equal
 from pytest_uaef.settings import Settings
 from pytest_uaef.store.case_ids import CaseIds, CaseRef, Redactions, numbered, without_number
 from pytest_uaef.store.digests import contents, has_placeholder, stored_digests
@@ -42,6 +43,11 @@ class RedactedResult(NamedTuple):
     data: dict[str, Any]
     text: Callable[[str], str]
     counts: Counter[str]
+
+    @property
+    def system_prompt(self) -> str | None:
+        """Only the result's own labels show that a name in the prompt is a customer's."""
+        return next(iter(contents(self.data["trace"], "system")), None)
 
 
 class _Loaded(NamedTuple):
@@ -69,7 +75,9 @@ class RunRedactor:
         return Redactor(self._patterns).redact(plain) if self._on else plain
 
     def result(self, result: EvaluationResult) -> RedactedResult:
-        plain = _plain_result(result)
+        return self._redacted(_plain_result(result))
+
+    def _redacted(self, plain: dict[str, Any]) -> RedactedResult:
         if not self._on:
             return RedactedResult(plain, str, Counter())
         redactor = Redactor(self._patterns)
@@ -88,6 +96,7 @@ class RunRedactor:
     def case_id(self, case: CaseRef, ids: CaseIds, results: Sequence[RedactedResult]) -> str:
         if not self._on:
             return case.id
+        results = results or self._in_place_of_results(case)
 
         def text(text: str) -> str:
             for result in results:
@@ -106,15 +115,24 @@ class RunRedactor:
         )
         return ids.stored_id(case, Redactions(inputs, anything, text))
 
+    def _in_place_of_results(self, case: CaseRef) -> list[RedactedResult]:
+        if case.context is None:
+            return []
+        known = {"trace": {}, "context": case.context, "inputs": case.inputs}
+        return [self._redacted(to_plain(known))]
+
     def trial(
         self, trial: Trial, case: CaseRef, ids: CaseIds, results: Sequence[RedactedResult]
     ) -> Trial:
         """Give the trial with ids and digests that depend only on what is stored in the clear."""
         if not self._on:
             return trial
-        test, case_id = self.id(trial.test), self.case_id(case, ids, results)
         digests = stored_digests(trial, [result.data for result in results])
+        results = results or self._in_place_of_results(case)
+        test, case_id = self.id(trial.test), self.case_id(case, ids, results)
         error = trial.error
+        if error and case_id != case.id and case.find_hash():
+            (error,) = _without_ids([error], {case.id})
         for result in results if error else ():
             error = result.text(error or "")
         update = digests | {
@@ -122,7 +140,7 @@ class RunRedactor:
             "case_id": case_id,
             # With a value taken out of it, a node id would select nothing.
             "nodeid": trial.nodeid if (test, case_id) == trial.key else trial.nodeid and test,
-            "tags": [self.id(tag) for tag in trial.tags],
+            "tags": [self._label(tag, results) for tag in trial.tags],
             "tools": trial.tools and sorted(set(map(self.id, trial.tools))),
             "variant": {self.id(n): self._label(v, results) for n, v in trial.variant.items()},
             "error": error and self.value(error),
@@ -132,7 +150,7 @@ class RunRedactor:
         return trial.model_copy(update=update)
 
     def _label(self, text: str, results: Sequence[RedactedResult]) -> str:
-        """Redact a variant's value as a tag, and by what its results reveal."""
+        """Redact a tag or a variant's value as an id, and by what its results reveal."""
         for result in (each for each in results if each.counts):
             text = result.text(text)
         return self.id(PLACEHOLDER.sub(REDACTED, text))
@@ -178,7 +196,9 @@ class RunRedactor:
             raise text
 
         update = {"format": FORMAT, "trials": trials, "redacted": dict(sorted(counts.items()))}
-        copy = self.header(run).model_copy(update=update)
+        design = _with_stored_prompt(run.agent_design, loaded)
+        copy = self.header(run.model_copy(update={"agent_design": design}))
+        copy = copy.model_copy(update=update)
         replaced = {
             old.case_id
             for old, new in zip(run.trials, trials, strict=True)
@@ -244,6 +264,16 @@ class UniqueIds:
         if (case_id := self._given[real_key]) == trial.case_id:
             return trial
         return trial.model_copy(update={"case_id": case_id, "nodeid": trial.nodeid and trial.test})
+
+
+def _with_stored_prompt(design: AgentDesign, loaded: list[_Loaded]) -> AgentDesign:
+    """Give the design with its prompt as a result has it, if it is the prompt of one."""
+    prompts = {result.system_prompt for each in loaded for result in each.results}
+    real = as_pattern(design.system_prompt or "")
+    for prompt in sorted(filter(None, prompts)):
+        if prompt == design.system_prompt or could_be_equal(real, as_pattern(prompt)):
+            return design.model_copy(update={"system_prompt": prompt})
+    return design
 
 
 def _without_ids(messages: list[str], case_ids: set[str]) -> list[str]:

@@ -195,6 +195,51 @@ def test_batches_and_live_traffic_store_no_hash_of_a_value(project):
     assert ids_and_digests("4821") == ids_and_digests("7733")
 
 
+@pytest.mark.parametrize("mark", ["", "@pytest.mark.xfail"])
+def test_a_trial_with_no_evaluation_has_the_ids_of_one_that_was_scored(project, mark):
+    calls = [{"name": "unlock", "arguments": {"last_name": "Okafor", "pin": "48213"}}]
+    rows = [{"input": "use 48213", "tags": ["Okafor", "vip"]}, {"id": "Okafor-1", "input": "hi"}]
+    project.write("cases.json", [row | {"expected_tool_calls": calls} for row in rows])
+    project.test(f"""
+        pytestmark = pytest.mark.uaef_dataset("cases.json")
+
+        def test_scored(uaef, uaef_case):
+            uaef.evaluate(AgentTrace(tool_calls=[]))
+
+        {mark}
+        def test_unscored(uaef, uaef_case):
+            raise RuntimeError(f"down in {{uaef_case.id}}")
+    """)
+    project.run("--uaef-report=.uaef/report.md")
+    stored = [(trial.case_id, trial.tags) for trial in project.stored().trials]
+    assert stored[:2] == stored[2:]
+    assert sorted(tags for _, tags in stored[:2]) == [[], ["REDACTED", "vip"]]
+    assert [each for each in ("Okafor", Case(**rows[0]).id) if each in project.files()] == []
+
+
+def test_a_trace_that_was_never_evaluated_still_labels_its_values(project):
+    project.write("test_it.py", SUITE.replace("    result =", "    assert 0\n    result ="))
+    project.write("rows.json", [row("otp", "4821")])
+    project.run()
+    assert project.stored().trials[0].case_id.startswith("REDACTED.")
+
+
+def test_a_crashed_worker_leaves_no_hash_of_an_input(project):
+    project.test("""
+        import os
+
+        @pytest.mark.uaef_dataset([Case(input="hello"), Case(input="DOB: 1990-04-05")])
+        def test_it(uaef, uaef_case):
+            uaef.evaluate("ok", {"expected_output": "ok"})
+            if "DOB" in uaef_case.input:
+                os._exit(1)
+    """)
+    summary = project.run("-n1", "-rN").text.partition("= uaef")[2]
+    assert "a worker crashed in test_it.py::test_it" in summary
+    assert sorted(t.outcome for t in project.stored("run-1").trials) == ["error", "passed"]
+    assert Case(input="DOB: 1990-04-05").id not in summary + project.files()
+
+
 def test_results_added_one_by_one_stay_apart(project):
     for to in ("ann@example.com", "bo@example.com"):
         evaluate("yes", Case(id=to, expected_output="yes"), persist=True)

@@ -1,6 +1,8 @@
 import pytest
 
 from pytest_uaef import Case, UaefError, batch_evaluate, compare_runs, evaluate, load_run, metric
+from pytest_uaef.settings import load_settings
+from pytest_uaef.store import open_store
 from tests.project import assert_clear_error
 from tests.store.runs import QUALITY, made, names_in, scores_of, trace
 
@@ -111,3 +113,19 @@ def test_naming_a_table_or_a_bucket_selects_aws(cloud, project):
     assert (
         load_run("default", ".uaef").evaluation_count == load_run("default").evaluation_count == 1
     )
+
+
+@pytest.mark.parametrize("how", ["one result", "a batch", "a run", "saved later"])
+def test_the_designs_prompt_loses_what_its_result_labels(project, how):
+    told = {"role": "system", "content": "You serve Okafor, a@example.com, code 4821"}
+    calls = [{"name": "find", "arguments": {"last_name": "Okafor", "pin": "4821"}}]
+    given = {"messages": [told], "tool_calls": calls}
+    if how == "one result":
+        evaluate(given, persist=True)
+    elif how == "saved later":
+        open_store(load_settings()).save(batch_evaluate([given]))
+    else:
+        batch_evaluate([given], persist=True, name="own" if how == "a run" else None)
+    prompt = load_run("latest").agent_design.system_prompt
+    assert prompt == "You serve [NAME_1], [EMAIL_1], code [CREDENTIAL_1]"
+    assert "Okafor" not in project.files()
