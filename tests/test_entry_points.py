@@ -57,6 +57,10 @@ SCENARIOS = {
         False, [YES] * 3 + [YES, NO], CASES + BY_EMAIL, before=[YES] * 5
     ),
     "a regression that hides a value's label": Scenario(False, [YES, NO], PINS, before=[YES] * 2),
+    "a case is added": Scenario(True, [YES] * 3, before=[YES] * 2, edit=CASES[:2]),
+    "a case is removed, and one breaks": Scenario(
+        False, [YES, NO], CASES[:2], before=[YES] * 3, edit=CASES
+    ),
     "an edited case is not compared": Scenario(
         True,
         [YES] * 3,
@@ -192,7 +196,8 @@ def test_the_same_verdict_and_the_same_trials(project, scenario):
         if baseline:
             comparison = compare_runs(baseline, name)
             assert comparison.passed == scenario.passes, name
-            assert comparison.shared_cases == len(scenario.cases) - bool(scenario.edit), name
+            shared = [case for case in scenario.cases if case in (scenario.edit or [case])]
+            assert comparison.shared_cases == len(shared), name
     assert "example.com" not in project.files()
 
 

@@ -1,7 +1,9 @@
 """Which case of the baseline is which case of the current run."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable
+from functools import cache
+from itertools import chain, product
 from typing import NamedTuple
 
 from pytest_uaef.comparison.case_matching import match_cases, texts_differ
@@ -31,9 +33,14 @@ def pair_cases(baseline: Run, current: Run) -> Pairing:
     renamed = {} if current.is_narrowed and not current.deselected else _renamed(baseline, current)
     new_name = {old: new for new, old in renamed.items()}
     before = {CaseKey(new_name.get(k.test, k.test), k.case_id): v for k, v in before.items()}
+    return _paired(baseline, before, current, after, renamed)
+
+
+def _paired(
+    baseline: Run, before: Cases, current: Run, after: Cases, renamed: dict[str, str]
+) -> Pairing:
     before = _with_current_ids(baseline, before, current, after)
     both = sorted(before.keys() & after.keys())
-
     edited = [key for key in both if _is_edited(baseline, before[key], current, after[key])]
     return Pairing(
         before,
@@ -98,7 +105,7 @@ def _with_current_ids(baseline: Run, before: Cases, current: Run, after: Cases) 
 
 
 def _renamed(baseline: Run, current: Run) -> dict[str, str]:
-    """New test name to old, where a new and a vanished test alone have the same case ids.
+    """New test name to old, where a new and a vanished test alone have the same cases, or most.
 
     Several tests often share a dataset. Then the function's name, the metrics and the ground
     truth tell them apart, or none is paired.
@@ -109,6 +116,7 @@ def _renamed(baseline: Run, current: Run) -> dict[str, str]:
     likenesses: list[Callable[[list[Trial]], Hashable]] = [
         lambda trials: trials[0].test.rpartition("::")[2],
         lambda trials: frozenset((t.rules, t.case_digest) for t in trials),
+        lambda trials: frozenset(t.rules for t in trials),
         lambda trials: frozenset(name for t in trials for name in t.scores),
         lambda trials: None,
     ]
@@ -116,18 +124,33 @@ def _renamed(baseline: Run, current: Run) -> dict[str, str]:
         is_redacted(t.case_id) for ts in (*vanished.values(), *appeared.values()) for t in ts
     )
 
-    def cases_of(trials: list[Trial]) -> Hashable:
+    def ids_of(trials: list[Trial]) -> Hashable:
         ids = {trial.case_id for trial in trials}
         return tuple(sorted(map(id_shape, ids) if any_redacted else ids))
 
+    ids = {test: ids_of(trials) for test, trials in (vanished | appeared).items()}
+
+    def have_same_ids(gone: str, come: str) -> bool:
+        return ids[gone] == ids[come]
+
+    @cache
+    def share_most_cases(gone: str, come: str) -> bool:
+        if have_same_ids(gone, come):
+            return True
+        before = {CaseKey(come, key.case_id): own for key, own in by_case(old[gone]).items()}
+        pairing = _paired(baseline, before, current, by_case(new[come]), {})
+        return len(pairing.shared) > min(len(pairing.before), len(pairing.after)) / 2
+
     renamed = {}
-    for likeness in likenesses:
+    for likeness, fits in product(likenesses, (have_same_ids, share_most_cases)):
         alike: dict[Hashable, tuple[list[str], list[str]]] = defaultdict(lambda: ([], []))
         for side, tests in enumerate((vanished, appeared)):
             for test, trials in tests.items():
-                alike[cases_of(trials), likeness(trials)][side].append(test)
-        for gone, come in alike.values():
-            if len(gone) == len(come) == 1:
-                renamed[come[0]] = gone[0]
-                del vanished[gone[0]], appeared[come[0]]
+                alike[likeness(trials)][side].append(test)
+        pairs = [pair for sides in alike.values() for pair in product(*sides) if fits(*pair)]
+        candidates = Counter(chain.from_iterable(pairs))
+        for gone, come in pairs:
+            if candidates[gone] == candidates[come] == 1:
+                renamed[come] = gone
+                del vanished[gone], appeared[come]
     return dict(sorted(renamed.items()))

@@ -39,6 +39,37 @@ def test_an_ambiguous_rename_is_not_guessed(gone, come, renamed):
     assert (comparison.renamed_tests, comparison.passed) == (renamed, bool(renamed))
 
 
+@pytest.mark.parametrize(
+    ("gone", "come", "renamed"),
+    [
+        ({"a": "123"}, {"x": "1234"}, {"x": "a"}),
+        ({"a": "1234"}, {"x": "2345"}, {"x": "a"}),
+        ({"a": "1234"}, {"x": "3456"}, {}),
+        ({"a": "123", "b": "789"}, {"x": "12", "y": "6789"}, {"x": "a", "y": "b"}),
+        ({"a": "123", "b": "124"}, {"x": "1234"}, {}),
+        ({"a": "1234"}, {"x": "12", "y": "34"}, {}),
+    ],
+)
+def test_a_renamed_test_may_gain_and_lose_cases(gone, come, renamed):
+    before, after = (
+        joined(*(run_of(dict.fromkeys(ids, 1), test=test) for test, ids in tests.items()))
+        for tests in (gone, come)
+    )
+    assert compare_runs(before, after).renamed_tests == renamed
+
+
+def test_a_test_that_shares_only_some_ids_is_no_rename():
+    def run(test, answers):
+        truths = [{"expected_output": each} for each in answers]
+        run = batch_evaluate(list(answers), truths, metrics="exact_match")
+        for trial in run.trials:
+            trial.test = test
+        return run
+
+    assert compare_runs(run("old", "abc"), run("new", "abcd")).renamed_tests == {"new": "old"}
+    assert compare_runs(run("old", "abc"), run("new", "wxyz")).renamed_tests == {}
+
+
 def test_a_test_with_other_cases_is_no_rename():
     before, after = run_of({"a": 1, "b": 1}, test="old"), run_of({"a": 1, "c": 1}, test="new")
     assert compare_runs(before, after).renamed_tests == {}

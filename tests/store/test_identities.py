@@ -154,6 +154,15 @@ def test_a_case_is_edited_only_if_its_own_text_changed(project, suite, values, e
         assert "has another input or ground truth" in edited.text
 
 
+def test_a_moved_test_pairs_although_a_regression_hides_a_label(project, suite):
+    names = VALUES["a name"][1:]
+    rows = [row("last_name", name) | {"id": f"{name}-order"} for name in names]
+    suite(rows, "--uaef-set-baseline")
+    (project.path / "test_it.py").rename(project.path / "test_moved.py")
+    result = suite(rows, "--uaef-baseline=baseline", broken=names[0])
+    assert (result.ret, "(3 shared cases" in result.text) == (1, True), result.text
+
+
 def test_other_settings_for_redaction_leave_the_cases_paired(project, suite):
     rows = [row("to", value) for value in ("ann@example.com", "E-1234", "E-9876", "plain")]
     suite(rows, "--uaef-set-baseline")
