@@ -29,6 +29,7 @@ class Evaluator(Assertions):
     ) -> None:
         super().__init__(state.settings, state.adapter(adapter))
         self._state, self._judge, self._ahead = state, judge, ahead
+        self._case_ids[state.key.test] = state.case_ids
         if design is not None:
             try:
                 stated = AgentDesign.model_validate(design)

@@ -146,6 +146,10 @@ class ItemState:
             fail(message)
 
     @property
+    def case_ids(self) -> CaseIds:
+        return self._ids
+
+    @property
     def _position(self) -> int | None:
         return self._ids.positions.get(self.key.case_id)
 
