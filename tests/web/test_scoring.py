@@ -26,7 +26,7 @@ def test_an_upload_is_scored_as_the_command_scores_it(store, site, project):
 
 def test_a_second_run_is_compared(site):
     site.score()
-    wrong = {name: text.replace("answer", "guess") for name, text in TRACES.items()}
+    wrong = {name: text.replace("answer 0", "guess") for name, text in TRACES.items()}
     assert "Failed run-2 against run-1" in site.score(traces=wrong, baseline="latest").text
 
 
