@@ -21,7 +21,6 @@ from pytest_uaef.models import (
 )
 from pytest_uaef.models.dimensions import OVERALL
 from pytest_uaef.models.trial import case_means
-from pytest_uaef.privacy.ids import format_1_id
 from pytest_uaef.report.failure import failure_message
 from pytest_uaef.report.text import truncate
 from pytest_uaef.scoring.inputs import prepare_trace
@@ -34,6 +33,7 @@ from pytest_uaef.scoring.verdict import (
 from pytest_uaef.session.record import trial_of_result
 from pytest_uaef.settings import Settings, ambient_settings
 from pytest_uaef.store import RunOrRef, as_run
+from pytest_uaef.store.case_ids import CaseIds, CaseRef
 from pytest_uaef.store.redaction import RunRedactor
 
 __tracebackhide__ = True
@@ -45,6 +45,7 @@ class Assertions:
     def __init__(self, settings: Settings | None = None, adapter: AdapterSpec = None) -> None:
         self._given_settings = settings
         self._adapter = adapter
+        self._case_ids: dict[str, CaseIds] = {}  # By test, for those whose cases are all known.
 
     @property
     def _settings(self) -> Settings:
@@ -148,15 +149,17 @@ class Assertions:
             raise AssertionError("\n".join(RunRedactor(self._settings).value([scored, faults])[1]))
 
     def _drops(self, result: EvaluationResult, baseline: Run) -> list[str]:
-        trial = trial_of_result(result, ScoringConfig(), alone=True)
-        redactor, key = RunRedactor(self._settings), trial.key
-        trial.test = redactor.id(trial.test)
-        redacted = EvaluationResult.model_validate(redactor.result(result).data)
-        trial.format_1_identity = format_1_id(trial.case_id, self._settings.pii_patterns), None
-        found = find_case(baseline, Run(name="this run", trials=[trial], results=[redacted]))
+        current = self._as_stored(result)
+        found, key = find_case(baseline, current), current.trials[0].key
         if found.is_edited:
             return [f"{key} has another input or ground truth than in {baseline.name}"]
         means = case_means([found.trials])
+        if any(case_means([twin]) != means for twin in found.twins):
+            return [
+                f"{key} could be any of {len(found.twins) + 1} cases of {baseline.name} that "
+                "differ only in a redacted value. Use uaef.assert_no_regression in a test, or "
+                "give each case an id without personal data"
+            ]
         infos = baseline.metrics
         names = [name for name in result.scores if name in means and infos[name].gated]
         faults = [] if names else [f"{baseline.name} has no scores of {key} to compare with"]
@@ -170,6 +173,24 @@ class Assertions:
                     f"{name} fell from {before:.3f} in {baseline.name} to {now:.3f}: {reason}"
                 )
         return result.errors + faults
+
+    def _as_stored(self, result: EvaluationResult) -> Run:
+        """Give a run of this one result. It has a position only if its test's cases are known."""
+        redactor, trial = (
+            RunRedactor(self._settings),
+            trial_of_result(result, ScoringConfig(), alone=True),
+        )
+        ids = self._case_ids.get(result.test)
+        trial.position = ids.positions.get(result.case_id) if ids else None
+        if ids and trial.position is not None:
+            case = ids.cases[trial.position]
+        else:
+            case = CaseRef(result.case_id, result.inputs)
+            ids = redactor.case_ids([case])
+        redacted = redactor.result(result)
+        trial = redactor.trial(trial, case, ids, [redacted])
+        stored = EvaluationResult.model_validate(redacted.data)
+        return Run(name="this run", trials=[trial], results=[stored])
 
     def _trace(self, run: Any) -> AgentTrace:
         if isinstance(run, EvaluationResult):

@@ -57,7 +57,7 @@ def unpaired_twins(comparison: Comparison) -> int:
     def is_in_doubt(key: CaseKey) -> bool:
         new = CaseIdentity.in_run(current, after[key])
         return any(
-            None in (old.position, new.position) and _could_be_same(old, new)
+            None in (old.position, new.position) and could_be_same(old, new)
             for old in missing[key.test]
             if not (new.format_1_id and (old.format_1_id or baseline.format == 1))
         )
@@ -106,7 +106,7 @@ def match_cases(
     matcher.by_key(lambda case: case.id, lambda case: case.format_1_id)
     matcher.by_key(lambda case: case.format_1_id, lambda case: case.format_1_id or case.id)
     matcher.by_key(lambda case: (case.id, case.digests))
-    matcher.by_key(lambda case: case.position, check=_could_be_same)
+    matcher.by_key(lambda case: case.position, check=could_be_same)
     if all_ran:
         matcher.by_key(
             lambda case: (without_number(case.id), case.digests) if case.digests else None
@@ -120,7 +120,7 @@ def match_cases(
     return matcher.matches
 
 
-def _could_be_same(old: CaseIdentity, new: CaseIdentity) -> bool:
+def could_be_same(old: CaseIdentity, new: CaseIdentity) -> bool:
     if WILDCARD not in old.pattern + new.pattern or not could_be_equal(old.pattern, new.pattern):
         return False
     first, second = old.text, new.text
@@ -164,7 +164,7 @@ class _Matcher:
         )
         hidden = [case for case in new_twins if WILDCARD in case.pattern]
         candidates = {
-            old: list(islice((new for new in among if _could_be_same(old, new)), len(olds) + 1))
+            old: list(islice((new for new in among if could_be_same(old, new)), len(olds) + 1))
             for old, olds in old_twins.items()
             for among in [new_twins if WILDCARD in old.pattern else hidden]
         }

@@ -6,7 +6,7 @@ from functools import cache
 from itertools import chain, product
 from typing import NamedTuple
 
-from pytest_uaef.comparison.case_matching import match_cases, texts_differ
+from pytest_uaef.comparison.case_matching import could_be_same, match_cases, texts_differ
 from pytest_uaef.models import CaseKey, Run, Trial
 from pytest_uaef.models.trial import by_case, by_test
 from pytest_uaef.store.case_identity import CaseIdentity
@@ -54,26 +54,35 @@ def _paired(
 
 
 class FoundCase(NamedTuple):
+    """`twins` has the trials of each other case of the baseline that it may be instead."""
+
     trials: list[Trial]
     is_edited: bool
+    twins: list[list[Trial]]
 
 
 def find_case(baseline: Run, current: Run) -> FoundCase:
-    """Find the baseline's trials of the one case that `current` has.
+    """Find the baseline's trials of the one case that `current` has, as the gate does under -k.
 
-    If the baseline lacks its test, the test counts as renamed if just one other has the case.
+    Without a position, the case's number among its twins is unknown too. If the baseline lacks its
+    test, the test counts as renamed if just one other has the case.
     """
     (trial,) = current.trials
+    new, is_placed = CaseIdentity.in_run(current, [trial]), trial.position is not None
     tests = {test: by_case(trials) for test, trials in by_test(baseline.trials).items()}
     searched = [trial.test] if trial.test in tests else list(tests) if trial.case_id else []
     found = []
     for test in searched:
-        old = (CaseIdentity.in_run(baseline, trials) for trials in tests[test].values())
-        matches = match_cases(old, [CaseIdentity.in_run(current, [trial])], all_ran=True)
-        found += [tests[test][CaseKey(test, case_id)] for case_id in matches]
-    if len(found) != 1:
-        return FoundCase([], False)
-    return FoundCase(found[0], _is_edited(baseline, found[0], current, [trial]))
+        old = {CaseIdentity.in_run(baseline, trials): trials for trials in tests[test].values()}
+        for case_id in match_cases(old, [new], all_ran=not is_placed):
+            trials = tests[test][CaseKey(test, case_id)]
+            # The ids of format 1 are hashes, which tell twins apart.
+            others = () if is_placed or baseline.format == 1 else old
+            twins = [
+                old[each] for each in others if each.id != case_id and could_be_same(each, new)
+            ]
+            found.append(FoundCase(trials, _is_edited(baseline, trials, current, [trial]), twins))
+    return found[0] if len(found) == 1 else FoundCase([], False, [])
 
 
 def _is_edited(baseline: Run, before: list[Trial], current: Run, after: list[Trial]) -> bool:

@@ -40,7 +40,9 @@ def agent(question):
 @pytest.mark.uaef("exact_match")
 def test_it(uaef, uaef_trace, uaef_baseline):
     result = uaef.evaluate(uaef_trace)
-    if os.environ.get("ASSERT"):
+    if os.environ.get("ASSERT") == "method":
+        uaef.assert_no_regression(result, uaef_baseline)
+    elif os.environ.get("ASSERT"):
         assert_no_regression(result, uaef_baseline)
 """
 
@@ -134,6 +136,26 @@ def test_an_inserted_row_moves_no_twin(project, suite, values, naming):
     )
     assert (result.ret, "3 shared cases, 1 new" in result.text) == (0, True)
     assert compare_runs("baseline", "latest").fallen == []
+
+
+def test_an_assertion_finds_its_own_twin_or_none(project, suite):
+    rows = [row("dob:", value) for value in ("1984-07-19", "1961-11-02")]
+    first, second = (Case(**each).id for each in rows)
+    suite(rows, "--uaef-set-baseline", broken="1961")
+    rows.insert(0, {"id": "new", "input": "hello"})
+
+    def failure(case_id, asserting, broken):
+        flags = "--uaef-baseline=baseline", "--uaef-gate=off", "-k", case_id
+        result = suite(rows, *flags, broken=broken, asserting=asserting)
+        return "".join(line for line in result.outlines if line.startswith("E "))
+
+    assert "exact_match fell from 1.000" in failure(first, "method", "dob")
+    assert failure(second, "method", "dob") == ""
+    unknown = failure(first, "function", "dob")
+    assert ("could be any of 2 cases" in unknown, first in unknown) == (True, False)
+    suite(rows, "--uaef-set-baseline")
+    assert failure(second, "function", "") == ""
+    assert "exact_match fell from 1.000" in failure(second, "function", "dob")
 
 
 @pytest.mark.parametrize("extra", [[], ["-n1"]])
