@@ -27,19 +27,32 @@ from pytest_uaef.store.redaction import RunRedactor
 def redacted_alike(baseline: Run, current: Run, settings: Settings) -> tuple[Run, Run]:
     """Give both runs as they would be stored, with ids that can be matched.
 
-    A running session knows the ids that format 1 gave its cases. A stored run does not, so beside
-    one a run of format 1 is converted, in memory.
+    A baseline of format 1 is redacted again, in memory, since it holds values that today's rules
+    find. So is any run of format 1 beside a stored run whose ids it could not match otherwise: only
+    a running session knows the ids that format 1 gave its cases.
     """
     baseline, current = map(RunRedactor(settings).run, (baseline, current))
 
-    def beside(run: Run, other: Run) -> Run:
-        hidden = (t for t in other.trials if not t.format_1_identity and is_redacted(t.case_id))
-        if run.format == 1 < other.format and any(hidden):
-            redactor = RunRedactor(settings.model_copy(update={"keep_pii": False}))
+    def beside(run: Run, other: Run, *, is_shown: bool) -> Run:
+        if not run.format == 1 < other.format or any(t.format_1_identity for t in run.trials):
+            return run
+        redactor = RunRedactor(settings.model_copy(update={"keep_pii": False}))
+        if any(is_redacted(t.case_id) and not t.format_1_identity for t in other.trials):
             return redactor.run(run, upgrade=True)
-        return run
+        return _with_digests_of(run, redactor.run(run, upgrade=True)) if is_shown else run
 
-    return beside(baseline, current), beside(current, baseline)
+    return (
+        beside(baseline, current, is_shown=not settings.keep_pii),
+        beside(current, baseline, is_shown=False),
+    )
+
+
+def _with_digests_of(old: Run, converted: Run) -> Run:
+    """Keep the digests of format 1, which tell more than those of redacted text."""
+    for real, trial in zip(old.trials, converted.trials, strict=True):
+        trial.case_digest, trial.behaviour_digest = real.case_digest, real.behaviour_digest
+    converted.format = old.format
+    return converted
 
 
 def unpaired_twins(comparison: Comparison) -> int:

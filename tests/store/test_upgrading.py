@@ -66,6 +66,19 @@ def test_every_case_pairs_with_a_new_run(old):
     assert gated(old, "-k", Case(input="write to ann@example.com").id, broken="ann@") == (1, [ANN])
 
 
+def test_what_format_1_left_in_the_clear_is_not_shown(old, monkeypatch):
+    monkeypatch.setenv("BROKEN", "Okafor")
+    flags = "--uaef-baseline=baseline", "--uaef-report=report.html", "-v"
+    for source in (SUITE, re.sub(r".*Okafor.*\n", "", SUITE)):
+        old.write("test_it.py", source)
+        summary = old.run(*flags, "-rN").text.partition("= uaef")[2]
+        assert "no longer calls" in summary or "missing: " in summary
+        shown = summary + (old.path / "report.html").read_text()
+        # Without its label, the name is not known in the new trace.
+        assert 'last_name="Okafor"' not in shown
+    assert "Okafor" not in shown
+
+
 def compared(baseline="baseline"):
     """The same as `gated`, for the stored run."""
     comparison = compare_runs(baseline, "latest")
