@@ -7,6 +7,7 @@ hold a placeholder where another holds the value.
 import re
 from typing import Any
 
+from pytest_uaef._util.caching import cached_property
 from pytest_uaef.privacy.finding import PLACEHOLDER
 
 WILDCARD = "\0"
@@ -15,9 +16,36 @@ _BOUNDARY = "\1"
 _IGNORED = re.compile(r'[\s"\\]+')
 
 
-def as_pattern(plain: Any) -> str:
-    """Flatten JSON data into one text, with a wildcard for each placeholder."""
-    return PLACEHOLDER.sub(WILDCARD, _IGNORED.sub("", _BOUNDARY.join(_leaves(plain, []))))
+class Pattern(str):
+    """JSON data as one text, with sorted keys, and a wildcard for each placeholder."""
+
+    plain: Any
+
+    @cached_property
+    def hides_a_key(self) -> bool:
+        """Tell whether a key is redacted, so that it may not stand where the real one would."""
+        return WILDCARD in self and _hides_a_key(self.plain)
+
+    @property
+    def longest_piece(self) -> str:
+        """Give a text that the real data's pattern must hold."""
+        text = self.replace(_BOUNDARY, WILDCARD) if self.hides_a_key else self
+        return max(text.split(WILDCARD), key=len)
+
+
+def as_pattern(plain: Any) -> Pattern:
+    text = _IGNORED.sub("", _BOUNDARY.join(_leaves(plain, [])))
+    pattern = Pattern(PLACEHOLDER.sub(WILDCARD, text))
+    pattern.plain = plain
+    return pattern
+
+
+def _hides_a_key(plain: Any) -> bool:
+    if isinstance(plain, dict):
+        return any(map(PLACEHOLDER.search, plain)) or any(map(_hides_a_key, plain.values()))
+    if isinstance(plain, list):
+        return any(map(_hides_a_key, plain))
+    return isinstance(plain, Pattern) and plain.hides_a_key
 
 
 def _leaves(plain: Any, found: list[str]) -> list[str]:
@@ -38,6 +66,29 @@ def could_be_equal(first: str, second: str) -> bool:
 
     A wildcard stands for one wildcard of the other pattern, or for a piece of one of its strings.
     """
+    if any(isinstance(p, Pattern) and p.hides_a_key for p in (first, second)):
+        return _data_could_be_equal(first, second)
+    return _texts_could_be_equal(first, second)
+
+
+def _data_could_be_equal(first: Any, second: Any) -> bool:
+    """Compare part by part, with the keys of an object in any order."""
+    first, second = (each.plain if isinstance(each, Pattern) else each for each in (first, second))
+    if isinstance(first, list) and isinstance(second, list):
+        return len(first) == len(second) and all(map(_data_could_be_equal, first, second))
+    if not (isinstance(first, dict) and isinstance(second, dict)):
+        return _texts_could_be_equal(as_pattern(first), as_pattern(second))
+    clear = {key for key in first.keys() & second.keys() if not PLACEHOLDER.search(key)}
+    if len(first) != len(second) or not all(
+        _data_could_be_equal(first[k], second[k]) for k in clear
+    ):
+        return False
+    old, new = ([[k, v] for k, v in side.items() if k not in clear] for side in (first, second))
+    fits = [[_data_could_be_equal(entry, other) for other in new] for entry in old]
+    return all(map(any, fits)) and all(map(any, zip(*fits, strict=True)))
+
+
+def _texts_could_be_equal(first: str, second: str) -> bool:
     todo, seen = [(0, 0)], set()
     while todo:
         i, j = todo.pop()

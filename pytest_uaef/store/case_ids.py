@@ -98,7 +98,7 @@ class CaseIds:
     def _number(self, case: CaseRef, shown: list[Any]) -> int:
         """Count the case, and those before it that redaction could make the same."""
         if (pattern := as_pattern(shown)) not in self._fitting:
-            longest = max(pattern.split(WILDCARD), key=len)
+            longest = pattern.longest_piece
             self._fitting[pattern] = [
                 position
                 for position, text in enumerate(self._texts)

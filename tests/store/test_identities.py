@@ -340,3 +340,33 @@ def test_a_placeholder_does_not_hide_an_edit_beside_it():
     assert not could_be_equal(*map(as_pattern, ["to [EMAIL_1]", "to [EMAIL_1] twice"]))
     assert could_be_equal(as_pattern({"pin": 4821}), as_pattern({"pin": "[CREDENTIAL_1]"}))
     assert could_be_equal(*(as_pattern(json.dumps({"pin": v})) for v in (4821, "[CREDENTIAL_1]")))
+
+
+@pytest.mark.parametrize(
+    ("other", "agrees"),
+    [
+        ({"Adams": "12A", "Baker": "12B", "Cole": "12C"}, True),
+        ({"[NAME_1]": "12C", "Baker": "12B", "[NAME_2]": "12A"}, True),
+        ({"Adams": "12A", "Baker": "12C", "Cole": "12B"}, False),
+        ({"Adams": "12A", "Baker": "12B", "Cole": "12A"}, False),
+        ({"Adams": "12A", "Baker": "12B"}, False),
+    ],
+)
+def test_a_redacted_key_may_stand_anywhere(other, agrees):
+    redacted = {"[NAME_1]": "12A", "Baker": "12B", "[NAME_2]": "12C"}
+    first, second = (as_pattern([as_pattern({"seats": each})]) for each in (redacted, other))
+    assert (could_be_equal(first, second), could_be_equal(second, first)) == (agrees, agrees)
+
+
+def test_a_redacted_key_neither_edits_a_case_nor_moves_a_twin(project):
+    def run(names, labelled, **keywords):
+        cases = [Case(input={name: "12A", "Baker": "12B"}) for name in names]
+        cases = [case.model_copy(update={"expected_output": "ok"}) for case in cases]
+        calls = [[{"name": "find", "arguments": {"last_name": name}}] * labelled for name in names]
+        traces = [{"tool_calls": each, "final_answer": "ok"} for each in calls]
+        return batch_evaluate(traces, cases, metrics="exact_match", persist=True, **keywords)
+
+    run(["Adams", "Abbot"], labelled=True, name="before")
+    run(["Adams", "Abbot"], labelled=False, name="after")
+    comparison = compare_runs("before", "after")
+    assert (comparison.shared_cases, comparison.edited_cases) == (2, [])
