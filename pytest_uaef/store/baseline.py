@@ -1,6 +1,6 @@
 """A marked run as two files, which keep their paths when the baseline moves.
 
-cases.jsonl        for people to review: a sorted line for each case, with its gated scores
+cases.jsonl        for people to review: a sorted line for each case, with what the gate reads
 transcripts.jsonl  the whole run: a header line, then its trials, then its results
 
 Reading checks the first against the second, so what was reviewed is what the gate reads.
@@ -118,8 +118,10 @@ def _case_lines(
 ) -> Iterator[dict[str, Any]]:
     """Leave out what changes in every run, such as wording, timing and the order of repeats."""
     yield {"format": run.format, "run": run.name, "id": run.id, "commit": run.git_commit}
-    for key, group in groupby(sorted(trials, key=lambda t: t.key), lambda trial: trial.key):
+    shown = (trial for trial in trials if trial.counts or trial.outcome == "xfail")
+    for key, group in groupby(sorted(shown, key=lambda t: t.key), lambda trial: trial.key):
         case = list(group)
+        called = [set(trial.tools) for trial in case if trial.scores and trial.tools is not None]
         scores: dict[str, list[float]] = {}
         for trial in case:
             metrics = rules[trial.rules].metrics
@@ -130,6 +132,7 @@ def _case_lines(
             "test": key.test,
             "case": key.case_id,
             "scores": {name: sorted(scores[name], reverse=True) for name in sorted(scores)},
+            "tools": sorted(set.intersection(*called)) if called else None,
             "not_passed": sorted(trial.outcome for trial in case if trial.outcome != "passed"),
             "digest": min((trial.case_digest or "" for trial in case), default=""),
         }

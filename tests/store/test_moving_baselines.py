@@ -1,5 +1,6 @@
 """A committed baseline as a team moves it: in git, side by side, and in the run that it gates."""
 
+import json
 import os
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
@@ -7,7 +8,7 @@ from threading import Barrier
 
 import pytest
 
-from pytest_uaef import UaefError, batch_evaluate, load_run
+from pytest_uaef import AgentTrace, UaefError, batch_evaluate, load_run
 from pytest_uaef.settings import load_settings
 from pytest_uaef.store import open_store
 from tests.store.runs import QUALITY, saved, scores_of, trace
@@ -152,3 +153,30 @@ def test_the_run_that_moves_the_baseline_still_shows_what_changed(project):
     assert load_run("baseline").average_scores == {"tool_trajectory": 0}
     for text in (result.text, (project.path / "report.md").read_text()):
         assert ("refund" in text, "damaged" in text) == (True, False)
+
+
+def case_lines(project):
+    return [json.loads(line) for line in (project.path / CASES).read_text().splitlines()[1:]]
+
+
+def test_a_line_has_the_tools_of_every_trial_unless_calls_are_expected(project):
+    def marked(*calls):
+        traces = [AgentTrace(tool_calls=each, metadata={"quality": 1}) for each in calls * 2]
+        truths = [None] * len(calls) + [{"expected_tool_calls": ["pay"]}] * len(calls)
+        ids = ["open"] * len(calls) + ["stated"] * len(calls)
+        batch_evaluate(traces, truths, ids=ids, metrics=[QUALITY], set_baseline=True)
+        return case_lines(project)
+
+    lines = marked(["pay", "find"], ["find", "think", "pay"])
+    assert [line.get("tools") for line in lines] == [["find", "pay"], None]
+    assert marked(["look", "find", "find", "pay"], ["pay", "find"]) == lines
+
+
+def test_a_line_leaves_out_the_gates_extra_trials(project):
+    project.scripted([1, 1], noisy=True)
+    project.run("--uaef-set-baseline")
+    project.rescore([[0, 1, 1, 1, 1, 1], 1], noisy=True)
+    project.run("--uaef-baseline=baseline")
+    assert {trial.extra for trial in project.stored().trials} > {None}
+    assert project.uaef("baseline", "latest")[0] == 0
+    assert [line["scores"] for line in case_lines(project)] == [{"quality": [0]}, {"quality": [1]}]
