@@ -80,10 +80,11 @@ def _read_assignment(text: str, name_end: int) -> Iterator[Finding]:
 
 _MARKS = r"""[\s\\"'`*_:=>|(\[,-]"""
 _REST_OF_LABEL = r"(?:[_ ]?(?:date|day))?s?"
+_DATE_CLASS = r"(?:\w{1,8}\.)?(?:date(?:time)?|timestamp)\([\\\"']{0,16}"
 _BEFORE_BIRTH_DATE = re.compile(
     rf"{_REST_OF_LABEL}(?: ?\([a-z/ -]{{1,12}}\))?{_MARKS}{{0,24}}?"
     r"(?:(?:[^\W\d]{1,20}(?:'s)?,? ){0,6}?(?:is|was|are|as|to|on|of|be|[^\W\d]{1,20}:)"
-    rf"{_MARKS}{{1,8}}?(?:the )?)?(?={DATE.pattern})",
+    rf"{_MARKS}{{1,8}}?(?:the )?)?(?:{_DATE_CLASS})?(?={DATE.pattern})",
     re.IGNORECASE,
 )
 _BIRTH_DATE_ASSIGNED = re.compile(f"{_REST_OF_LABEL}(?={_ASSIGNS})", re.IGNORECASE)

@@ -8,11 +8,13 @@ _MONTHS = ["jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct",
 _MONTH = rf"(?:{'|'.join(_MONTHS)})[a-z]{{0,6}}\.?"
 _DAY = r"\d\d?(?:st|nd|rd|th|\.)?"
 _YEAR = r"(?:19|20)\d\d"
-_YEAR_FIRST = rf"{_YEAR}(?:[-/.]\d\d?[-/.]\d\d?|[01]\d[0-3]\d|[ -]{_MONTH}[ -]\d\d?)"
+# As in date(1990, 4, 5).
+_ARGUMENTS = r"(?<=\(\d{4}), ?\d\d?, ?\d\d?"
+_YEAR_FIRST = rf"{_YEAR}(?:[-/.]\d\d?[-/.]\d\d?|[01]\d[0-3]\d|[ -]{_MONTH}[ -]\d\d?|{_ARGUMENTS})"
 _BEFORE_YEAR = rf"(?:\d\d?[-/.]\d\d?[-/.]|{_MONTH} {_DAY},? |{_DAY}(?: of |[ -])?{_MONTH},?[ -]?)"
 
 DATE = re.compile(
-    rf"(?<![a-z0-9])(?:{_YEAR_FIRST}|{_BEFORE_YEAR}(?:{_YEAR}|\d\d(?!:)))(?!\d)",
+    rf"(?:(?<![a-z0-9])|(?<=%[23][0-9a-f]))(?:{_YEAR_FIRST}|{_BEFORE_YEAR}(?:{_YEAR}|\d\d(?!:)))(?!\d)",
     re.ASCII | re.IGNORECASE,
 )
 _PART = re.compile(rf"{_YEAR}|\d\d?|{'|'.join(_MONTHS)}")

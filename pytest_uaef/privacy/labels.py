@@ -34,8 +34,9 @@ class Label(NamedTuple):
         return words_of_name(text, *span) if self.kind == "name" else [Finding(self.kind, *span)]
 
 
-# These keys pass their parent's label on, as in {"phone": {"number": ...}}.
-WRAPPERS = ("value", "number", "stringValue")
+# These keys pass their parent's label on, as in {"phone": {"number": ...}}. The capitals are
+# DynamoDB's types.
+WRAPPERS = ("value", "number", "stringValue", "S", "N", "SS", "NS", "L", "M")
 # How the key ends that holds a record's name, as in {"name": "DB_PASSWORD", "value": ...}.
 NAME_KEYS = "name|key|header|field|label|variable|var|param|parameter|property|attribute|type|id"
 # These keys say what they hold only together with their parent, as in {"name": {"first": ...}}.
@@ -54,7 +55,7 @@ _ANYTHING = re.compile(r".+", re.DOTALL)
 _OPAQUE = re.compile(r"(?=.+[0-9A-Z])(?=.*[a-z0-9])\S{8,}|\S{20,}")
 SCHEME = re.compile(r"(?i:bearer|basic|token|digest|api-?key|bot) +")
 _CODE = re.compile(r"[0-9]{3,8}")
-_WEEKDAY = re.compile(r"[A-Za-z,. ]*")
+_WEEKDAY = re.compile(r"[A-Za-z,. (]*")
 _FOREIGN_DATE = re.compile(r"\d\d?\D{1,16}(?:19|20)\d\d|\d{4}\D\d\d?\D\d\d?\D?|\d{6}|\d{8}")
 
 
@@ -122,7 +123,10 @@ _NAMES = (
     ),
     ("authorization|cookie", HEADER),
     ("token|pwd?|credentials?|access_?key", Label("credential", _opaque)),
-    (f"pin{_NUMBER}|cvv2?|cvc|otp|security_?code", Label("credential", _CODE.fullmatch)),
+    (
+        f"(?:pin{_NUMBER}|cvv2?|cvc|otp)(?:_code)?|security_?code",
+        Label("credential", _CODE.fullmatch),
+    ),
     (
         f"(?:(?:tele|cell)?phone|mobile|cell|tel|fax|msisdn|whatsapp){_NUMBER}s?|contact_?number",
         Label("phone", PHONE.fullmatch),

@@ -1,11 +1,11 @@
 """People's names and street addresses: what a labelled one looks like, and where else it stands."""
 
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator, Set
 from itertools import pairwise
 
 from pytest_uaef.privacy.finding import Finding
-from pytest_uaef.privacy.occurrences import FEW, occurrences
+from pytest_uaef.privacy.occurrences import FEW, follows_url_escape, occurrences, url_spellings
 from pytest_uaef.privacy.view import readable
 
 # Accents and the vowel signs of Indic and Thai scripts are not letters to `re`.
@@ -42,7 +42,11 @@ _MONTHS = frozenset(["march", "april", "may", "june", "august"])
 _DAY_AFTER = re.compile(r" (?:\d\d?(?:st|nd|rd|th)?|\d{4})\b")
 _DAY_BEFORE = re.compile(r"\b\d\d?(?:st|nd|rd|th)?(?: of)? \Z")
 _QUESTION = re.compile(r"(?:Will|May|Can|Do) (?:I|you|we|they|he|she|it|this|that|there)\b")
-_IN_IDENTIFIER = re.compile(r"[\d_]")
+# An underscore with no word beyond it is Markdown's emphasis.
+_IDENTIFIER_BEFORE = re.compile(r"(?<=\d)|(?<=[^\W_]_)|(?<=[^\W_]__)")
+_IDENTIFIER_AFTER = re.compile(r"\d|_{1,2}[^\W_]")
+_PLURAL = re.compile(r"e?s(?![^\W\d_])")
+
 _BETWEEN_WORDS = re.compile(r"[ _./+-]|, |%20")
 
 
@@ -82,12 +86,17 @@ class KnownPeople:
         self._added: set[tuple[str, str]] = set()
         self._words: set[str] = set()
         self._phrases: dict[str, str] = {}
+        # What a URL would spell in another way.
+        self._written: dict[str, str] = {}
 
     def add(self, kind: str, value: str) -> None:
         if (kind, value) in self._added:
             return
         self._added.add((kind, value))
-        folded = _folded(readable(value))
+        written = readable(value)
+        folded = _folded(written)
+        if kind == "name" and not (written.isascii() and written.isalpha()):
+            self._written[written] = kind
         if _WITHOUT_SPACES.search(value):
             self._phrases[folded] = kind
         elif kind == "name":
@@ -99,17 +108,21 @@ class KnownPeople:
             for phrase in (folded, *streets):
                 if len(phrase) > 3 and not phrase.isdigit() and phrase not in _ORDINARY:
                     self._phrases[phrase] = kind
+                    start = folded.find(phrase)
+                    self._written[written[start : start + len(phrase)]] = kind
 
     def find(self, text: str) -> Iterator[Finding]:
         if not (self._words or self._phrases):
             return
         folded = _folded(text)
-        for start, phrase in occurrences(folded, self._phrases.keys()):
+        encoded = url_spellings(self._written, text)
+        phrases = {_folded(spelling): kind for spelling, kind in encoded.items()} | self._phrases
+        for start, phrase in occurrences(folded, phrases.keys()):
             end = start + len(phrase)
-            is_joined = text[start - 1 : start].isalnum() or text[end : end + 1].isalnum()
-            if not is_joined or _WITHOUT_SPACES.search(phrase):
-                yield Finding(self._phrases[phrase], start, end)
-        spans = sorted(_whole_words(folded, self._words))
+            is_joined = text[start - 1 : start].isalnum() and not follows_url_escape(text, start)
+            if not (is_joined or text[end : end + 1].isalnum()) or _WITHOUT_SPACES.search(phrase):
+                yield Finding(phrases[phrase], start, end)
+        spans = sorted(_whole_words(text, folded, self._words))
         for index, (start, end) in enumerate(spans):
             if _is_name_alone(text, start, end) or _has_neighbour(folded, spans, index):
                 yield Finding("name", start, end)
@@ -120,23 +133,40 @@ def _folded(text: str) -> str:
     return text.replace("\u0130", "i").lower().replace("\u2019", "'")
 
 
-def _whole_words(text: str, words: Collection[str]) -> Iterator[tuple[int, int]]:
-    if len(words) > FEW:
-        yield from (word.span() for word in _WORD.finditer(text) if word[0] in words)
+def _whole_words(text: str, folded: str, words: Set[str]) -> Iterator[tuple[int, int]]:
+    for start, word in _words_and_beginnings(folded, words):
+        end = start + len(word)
+        if text[start - 1 : start].isalpha() and not follows_url_escape(text, start):
+            continue
+        if not text[end : end + 1].isalpha() or _is_family(text, start, end):
+            yield start, end
+
+
+def _words_and_beginnings(folded: str, words: Set[str]) -> Iterator[tuple[int, str]]:
+    if len(words) <= FEW:
+        yield from occurrences(folded, words)
         return
-    for word in words:
-        start = text.find(word)
-        while start >= 0:
-            end = start + len(word)
-            if not (text[start - 1 : start].isalpha() or text[end : end + 1].isalpha()):
-                yield start, end
-            start = text.find(word, end)
+    for match in _WORD.finditer(folded):
+        start, word = match.start(), match[0]
+        if follows_url_escape(folded, start + 1):
+            start, word = start + 1, word[1:]
+        stems = {word, word.removesuffix("s"), word.removesuffix("es")}
+        yield from ((start, stem) for stem in stems & words)
+
+
+def _is_family(text: str, start: int, end: int) -> bool:
+    """Tell "the Smiths" from a word that only begins like a short name, such as "Does"."""
+    if not (text[start].isupper() and _PLURAL.match(text, end)):
+        return False
+    return end - start > 3 or text.endswith(("the ", "The "), 0, start)
 
 
 def _is_name_alone(text: str, start: int, end: int) -> bool:
     """Tell a name from an initial, an ordinary word, and a part of a name such as `mark_done`."""
     word = text[start:end]
-    if len(word) == 1 or _IN_IDENTIFIER.search(text, max(0, start - 1), end + 1):
+    if len(word) == 1 or _IDENTIFIER_AFTER.match(text, end):
+        return False
+    if _IDENTIFIER_BEFORE.match(text, start) and not follows_url_escape(text, start):
         return False
     if word.lower() not in _ORDINARY:
         return True

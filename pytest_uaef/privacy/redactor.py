@@ -32,6 +32,8 @@ _DEEPEST_DOCUMENT = 49
 # A number up to here is replaced only where it is labelled.
 _SMALL = 10**7
 _NUMBERS = (int, float, bool)
+# DynamoDB's map and list, whose items stand under the key before.
+_CONTAINERS = ("M", "L")
 _JSON_START = re.compile(r'\s*[\[{"]')
 _JSON_OUTSIDE_STRINGS = re.compile(r"(?:[-+.,:\[\]{}\s\deE]|true|false|null)*+")
 
@@ -112,12 +114,11 @@ class _Redaction:
             labels = labels_of_fields(node, key, label)
             for own_key, item in node.items():
                 strings[own_key] = None
-                if own_key in labels:
-                    self._gather(item, own_key, labels[own_key])
-                elif type(item) is str:
+                if type(item) is str and own_key not in labels:
                     strings[item] = None
-                elif type(item) not in _NUMBERS or item > _SMALL:
-                    self._gather(item, own_key, None)
+                elif type(item) not in _NUMBERS or item > _SMALL or own_key in labels:
+                    parent = key if own_key in _CONTAINERS else own_key
+                    self._gather(item, parent, labels.get(own_key))
             if "columns" in node:
                 self._gather_table(node)
         elif isinstance(node, list):

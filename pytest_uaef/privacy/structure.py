@@ -23,6 +23,7 @@ SIGNS = (
     rf'(?i)(?:values?|"(?:val|v|content|text|data|answer|default|{NEEDS_PARENT}))\\*"\s*:\s*[^\s{{]'
     r'|(?:key|token|secret|password|authorization|cookie)\\*",|[:,\[]\s*[2-6]\d{12,18}\b'
     rf'|{ROLES}\\*":\s*\[?\\*"|(?:password|secret|key)s?\\*":\s*\{{|\[\s*\[\s*\\*"|"columns\\*":'
+    r'|\{\s*\\*"[SLM]\\*":'
 )
 _NAME_KEY = re.compile(rf".*(?:{NAME_KEYS})", re.IGNORECASE)
 _VALUE_KEY = re.compile(r".*values?|val|v|content|text|data|answer|default", re.IGNORECASE)

@@ -54,6 +54,11 @@ def test_a_bare_name_is_a_persons_next_to_an_email_address(form):
         ("Will May", "Hi Will, is it will may?", "Hi [NAME_1], is it [NAME_2] [NAME_3]?"),
         ("Ann J. O'Brien", "Gate J for O'Brien", "Gate J for [NAME_1]"),
         ("İpek Núñez", "İ é NÚÑEZ", "İ é [NAME_1]"),
+        ("Mia Okafor", "_Okafor_, __Hi Okafor__, x_mia", "_[NAME_1]_, __Hi [NAME_1]__, x_mia"),
+        ("Mark Jones", "The Joneses get marks. Markus?", "The [NAME_1]es get marks. Markus?"),
+        ("Jo Doe", "Does it suit the Does?", "Does it suit the [NAME_1]s?"),
+        ("Ann Okafor", "?u=Mr%20Okafor&v=x%2COkafor", "?u=Mr%20[NAME_1]&v=x%2C[NAME_1]"),
+        ("Émile O'Neil", "?a=%C3%89mile&b=O%27Neil", "?a=[NAME_1]&b=[NAME_2]"),
         ("王伟", "请联系王伟。", "请联系[NAME_1]。"),
     ],
 )
@@ -80,6 +85,32 @@ def test_a_labelled_address_is_replaced_wherever_it_stands(data, form):
     assert "Elm" not in str(stored)
 
 
+@pytest.mark.parametrize("street", ["12+Elm+Road", "12%20elm%20road", "12+Elm+Road%2C+Leeds"])
+def test_a_labelled_address_is_replaced_in_a_url(street):
+    url, _ = redact([f"/map?q=to%3A{street}&z=1", {"address": "12 Elm Road, Leeds"}])
+    assert url == "/map?q=to%3A[ADDRESS_1]&z=1"
+
+
+@pytest.mark.parametrize("form", [lambda data: data, json.dumps])
+def test_dynamodbs_types_pass_a_label_on(form):
+    def item(*values):
+        last, first, dob, pin, street, phone = values
+        return {
+            "last_name": {"S": last},
+            "name": {"M": {"first": {"S": first}}},
+            "dob": {"S": dob},
+            "pin": {"N": pin},
+            "address_lines": {"L": [{"S": street}]},
+            "phones": {"SS": [phone]},
+            "seat": {"S": "12A"},
+        }
+
+    real = item("Li", "Mia", "1990-04-05", "4821", "12 Elm Road", "5550142")
+    kinds = "NAME_1", "NAME_2", "DATE_OF_BIRTH_1", "CREDENTIAL_1", "ADDRESS_1", "PHONE_1"
+    assert redact(form(real)) == form(item(*(f"[{kind}]" for kind in kinds)))
+    assert "Li" not in redact(repr(real))
+
+
 @pytest.mark.parametrize(
     "data",
     [
@@ -96,7 +127,10 @@ def test_other_names_are_left(data):
 def test_hundreds_of_names_are_all_replaced():
     names = [f"Ж{a}{b}" for a in "абвгдежзиклмнопр" for b in "абвгдежзиклмнопр"]
     streets = [f"1 {name}я ул" for name in names]
-    text, _ = redact([", ".join(names + streets), {"last_names": names, "street": streets}])
+    others = [f"the {names[0]}s", f"%2C{names[1]}"]
+    text, _ = redact(
+        [", ".join(names + streets + others), {"last_names": names, "street": streets}]
+    )
     assert text.isascii()
 
 

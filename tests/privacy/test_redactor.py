@@ -88,6 +88,34 @@ def test_a_known_value_is_not_cut_out_of_a_longer_one():
     assert redact([{"pin": "2024", "password": "test"}, text])[1] == text
 
 
+@pytest.mark.parametrize(
+    ("field", "text", "expected"),
+    [
+        ({"pin_code": "4821"}, "PIN4821, pin_4821, _4821_", "PIN{0}, pin_{0}, _{0}_"),
+        ({"otpCode": "4821"}, "a%204821, HAT4821, id_4821", "a%20{0}, HAT4821, id_4821"),
+        ({"password": "p@ss w0rd"}, "?x=p%40ss+w0rd&y=1", "?x={0}&y=1"),
+        ({"dob": "04/05/1990"}, "?d=04%2F05%2F1990", "?d={0}"),
+        ({"dob": "04/05/1990"}, "?q=on%201990-04-05", "?q=on%20{0}"),
+        ({"dob": "1990-04-05"}, "date(1990, 4, 5) (1990, 4, 6)", "date({0}) (1990, 4, 6)"),
+    ],
+)
+def test_a_known_value_is_replaced_in_markup_urls_and_code(field, text, expected):
+    placeholder = "[DATE_OF_BIRTH_1]" if "dob" in field else "[CREDENTIAL_1]"
+    assert redact([text, field])[0] == expected.format(placeholder)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "User(dob=datetime.date({}), joined=datetime.date(2020, 1, 2))",
+        "{{'birth_date': datetime.datetime({}, 0, 0)}}",
+        "dateOfBirth: date({})",
+    ],
+)
+def test_a_birth_date_is_found_in_pythons_repr(text):
+    assert redact(text.format("1990, 4, 5")) == text.format("[DATE_OF_BIRTH_1]")
+
+
 def test_a_long_known_number_is_replaced_without_its_label():
     assert redact(["555-123-4567", "5551234567", 5551234567, 5551234568]) == [
         *["[PHONE_1]", "[PHONE_2]", "[PHONE_3]"],
