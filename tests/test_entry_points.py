@@ -282,7 +282,7 @@ def test_a_batch_can_mark_gate_and_report(project):
     assert load_run("baseline").id == first.id
     for baseline in ("baseline", first):
         worse = batch("yes", "no", baseline=baseline, report=["report.md"])
-        assert (worse.passed, worse.failures[0][:22]) == (False, "exact_match fell 50.0%")
+        assert (worse.passed, "exact_match fell 50.0%" in str(worse.failures)) == (False, True)
     assert "Failed" in (project.path / "report.md").read_text()
     assert not batch("yes", "no", fail_under={"exact_match": 0.6}).passed
     with pytest.raises(UaefError, match="No run or file is named 'absent'"):

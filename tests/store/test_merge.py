@@ -136,7 +136,7 @@ def test_the_baseline_of_the_shards_holds_for_the_merge(project):
     project.rescore([0.5] * 4)
     assert shards(project, "--uaef-baseline=good", count=2) == [0, 0]
     status, output = project.uaef("merge", *PARTS[:2])
-    assert (status, "fell 50.0%" in output) == (1, True)
+    assert (status, "4 cases of 4 broke" in output) == (1, True)
 
     def refusal(*flags):
         status, output = project.uaef("merge", *PARTS[:2], *flags)

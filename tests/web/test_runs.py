@@ -50,7 +50,7 @@ def test_every_section_is_the_reports_own(site, project):
 
 def test_a_run_opens_with_the_baseline_and_gate_that_it_had(site):
     old = site.shop("old")
-    run = site.shop("unused", broken=8, gate="off")
+    run = site.shop("unused", broken=8, gate="off", baseline=old)
     run = run.model_copy(update={"id": "gated", "baseline_id": old.id, "passed": True})
     site.store.put(run, "new")
     assert "Passed, with the gate off new against old" in site.get("runs/gated/overview").text
