@@ -150,8 +150,9 @@ def _renamed(baseline: Run, current: Run) -> dict[str, str]:
         pairing = _paired(baseline, before, current, by_case(new[come]), {})
         return len(pairing.shared) > min(len(pairing.before), len(pairing.after)) / 2
 
+    checks: list[Callable[[str, str], bool]] = [have_same_ids, share_most_cases]
     renamed = {}
-    for likeness, fits in product(likenesses, (have_same_ids, share_most_cases)):
+    for likeness, fits in product(likenesses, checks):
         alike: dict[Hashable, tuple[list[str], list[str]]] = defaultdict(lambda: ([], []))
         for side, tests in enumerate((vanished, appeared)):
             for test, trials in tests.items():

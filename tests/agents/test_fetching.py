@@ -272,8 +272,9 @@ def test_the_command_scores_recorded_sessions(project, logs, langfuse):
     sources = ["--session=s-1", f"--runtime={ARN}", "--langfuse-trace=t1"]
     status, output = project.uaef("score", *sources, "--dataset=cases.json", "-m", "exact_match")
     assert (status, "no trace for 1 case" in output) == (0, True), output
-    scores = {trial.case_id: trial.scores["exact_match"] for trial in project.stored().trials}
-    assert scores == {"shop": 0, "one": 1}
+    run = project.stored("run-1")
+    scores = {trial.case_id: trial.scores["exact_match"] for trial in run.trials}
+    assert (scores, run.status) == ({"shop": 0, "one": 1}, "narrowed")
 
 
 def test_the_command_joins_exported_spans_and_logs(project, logs):
