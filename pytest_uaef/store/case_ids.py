@@ -23,10 +23,14 @@ _NUMBER = re.compile(r"~(?:old)?\d+$")
 
 
 class CaseRef(NamedTuple):
-    """A case in real text. `inputs` is as in `EvaluationResult`."""
+    """A case in real text. `inputs` is as in `EvaluationResult`.
+
+    For a case with no result, `context` is what else may label a value, such as its ground truth.
+    """
 
     id: str
     inputs: list[Any] | None
+    context: Any = None
 
     @property
     def has_inputs(self) -> bool:
@@ -94,7 +98,7 @@ class CaseIds:
     def _number(self, case: CaseRef, shown: list[Any]) -> int:
         """Count the case, and those before it that redaction could make the same."""
         if (pattern := as_pattern(shown)) not in self._fitting:
-            longest = max(pattern.split(WILDCARD), key=len)
+            longest = pattern.longest_piece
             self._fitting[pattern] = [
                 position
                 for position, text in enumerate(self._texts)
