@@ -23,7 +23,7 @@ class AlertRule(NamedTuple):
 
 
 class Window(Model):
-    """By the end of each step: how many evaluations held, missed, and had no score."""
+    """By the end of each step: how many evaluations held, missed, and did not apply."""
 
     floor: float
     steps: dict[int, list[int]] = Field(default_factory=dict)
@@ -63,8 +63,7 @@ class Alerts:
         rule = self._rule
         for name, window in self._windows.items():
             window.steps = {end: n for end, n in window.steps.items() if end > now - rule.window}
-            held, below, unscored = (sum(n[i] for n in window.steps.values()) for i in range(3))
-            missed = below + unscored
+            held, missed, skipped = (sum(n[i] for n in window.steps.values()) for i in range(3))
             total, span = held + missed, f"in the last {spelt(rule.window)}"
             if total:
                 percent = 100 * missed / total
@@ -72,10 +71,12 @@ class Alerts:
                 limit = f"the limit is {rule.percent:g}%"
                 limit += f", from {rule.least} on" if total < rule.least else ""
                 text = f"{missed} of {total} ({percent:.1f}%) missed the floor of "
-                note = f" ({unscored} had no score)" if unscored else ""
-                text += f"{window.floor:g} {span}{note}; {limit}"
+                text += f"{window.floor:g} {span}; {limit}"
             else:
-                firing, text = False, f"no conversation {span}"
+                # A floor that nothing is ever held to must not look healthy.
+                firing = skipped >= rule.least
+                text = f"it was skipped in all {skipped}" if skipped else "no conversation"
+                text += f" {span}"
             changed, window.firing = firing != window.firing, firing
             yield AlertState(name, firing, changed, f"{name}: {text}")
 

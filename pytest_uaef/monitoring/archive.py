@@ -4,12 +4,10 @@ from collections.abc import Sequence
 from typing import Any
 
 from pytest_uaef.models import ScoringConfig, digest
-from pytest_uaef.models.dimensions import OVERALL
 from pytest_uaef.monitoring.audit import audit_report
 from pytest_uaef.monitoring.evaluation import Evaluation
 from pytest_uaef.review import ReviewQueue
 from pytest_uaef.review.triage import missed
-from pytest_uaef.scoring.verdict import unscored_floors
 from pytest_uaef.session.eval_session import EvalSession
 from pytest_uaef.session.persist import PersistTarget
 from pytest_uaef.session.record import trial_of_result
@@ -35,6 +33,5 @@ class Archive:
             result = each.result
             report = audit_report(result, config, each.time, each.scored_at)
             self.store.write_document(each.report_key, report)
-            unscored = unscored_floors([result], [*config.floors, OVERALL])
-            if reasons := [*result.errors, *missed(result, config).values(), *unscored]:
+            if reasons := [*result.errors, *missed(result, config).values()]:
                 self._review.add(result, reason=reasons[0], source=run.experiment, rules=config)

@@ -62,8 +62,9 @@ class Point(NamedTuple):
 
 def points_of(result: EvaluationResult, floors: Mapping[str, float], time: float) -> list[Point]:
     scores = {name: each.score for name, each in result.scores.items()}
+    missed = {name: holds(result, name, floor) for name, floor in floors.items()}
     points = [Point("Evaluations", None, time, 1), Point("Errors", None, time, bool(result.errors))]
-    points += [Point("Missed", n, time, not holds(result, n, f)) for n, f in floors.items()]
+    points += [Point("Missed", n, time, not held) for n, held in missed.items() if held is not None]
     # A run that failed keeps no score.
     if result.trace.error is None:
         scores[OVERALL] = None if result.errors else result.overall_score

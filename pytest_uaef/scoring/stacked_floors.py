@@ -12,9 +12,11 @@ from pytest_uaef.models import Floor, ScoringConfig, Trial
 
 def stacked(floors: Iterable[tuple[str, Floor]]) -> dict[str, Floor]:
     by_name = defaultdict(list)
-    # Of equal floors, one that only warns comes first: a test's warnings are read from the first.
-    for name, floor in sorted(floors, key=lambda item: (-item[1].minimum, item[1].blocking)):
+    for name, floor in floors:
         by_name[name].append(floor)
+    for own in by_name.values():
+        # Of equal floors, one that only warns comes first: a test's warnings are read from it.
+        own.sort(key=lambda floor: (-floor.minimum, floor.blocking))
     return {name: top.model_copy(update={"lower": rest}) for name, (top, *rest) in by_name.items()}
 
 

@@ -67,26 +67,8 @@ def test_a_backlog_counts_when_it_took_place(watching, folder):
 def test_a_crashed_agent_is_a_miss_and_a_floor_never_scored_is_no_health(watching, folder):
     watch = watching(floors={"answered": 1, "exact_match": 1}, rule=AlertRule(least=2))
     assert send(watch, folder, good=2) == [False, True]
-    assert "exact_match: 2 of 2 (100.0%) missed the floor of 1" in watch.said[0]
-    assert send(watch, folder, good=1, error="timed out") == [True, True]
-
-
-def test_a_floor_without_a_score_is_a_miss_everywhere(watching, folder, cloudwatch, capsys):
-    watch = watching(floors=FLOOR, rule=AlertRule(least=2), cloudwatch=cloudwatch.namespace)
-    no_calls = {"session_id": "b", "final_answer": "Hello."}
-    watch.write(folder / "a.jsonl", lines(record("a"), no_calls))
-    watch.poll()
-    assert [trial.outcome for trial in watch.run().trials] == ["passed", "failed"]
-    assert watch.said == [
-        "ALERT tool_success: 1 of 2 (50.0%) missed the floor of 1 in the last 24h "
-        "(1 had no score); the limit is 5%"
-    ]
-    assert cloudwatch.total("Missed", "tool_success") == 1
-    (item,) = ReviewQueue(open_store(load_settings())).items()
-    assert item.lead.reason.startswith("nothing was scored for tool_success")
-    main(["show", "production"])
-    shown = capsys.readouterr().out
-    assert ("has no score for tool_success" in shown, "assertion" in shown) == (True, False)
+    assert "exact_match: it was skipped in all 2" in watch.said[0]
+    assert send(watch, folder, good=1, error="timed out") == [True, False]
 
 
 def test_the_sample_is_that_of_the_online_evaluator(watching, folder):

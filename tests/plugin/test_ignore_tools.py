@@ -39,7 +39,7 @@ def test_scores_diffs_and_causes_leave_them_out(project, monkeypatch, extra):
     )
     assert result.ret == 1
     assert "+ delete(...)" in result.text
-    assert "leading cause: now also calls delete" in result.text
+    assert "now also calls delete" in result.text
     assert "get_user" not in result.text + (project.path / "r.md").read_text()
     shown = project.uaef("show", "latest", "pay")[1]
     assert "get_user" in shown

@@ -320,3 +320,8 @@ def test_tau_bench_loses_its_personal_data_and_nothing_else(shared_data):
         stored = AgentTrace(**redacted[0]), GroundTruth(**redacted[1])
         for metric in (parameter_quality, tool_trajectory):
             assert metric.score(*stored).score == metric.score(trace, truth).score
+
+
+def test_the_end_of_a_uuid_is_no_iban():
+    uuid = "01d31eb2-75ee-4953-be68-539007547034"
+    assert [Redactor().redact(each) for each in (uuid, uuid[19:])] == [uuid, "[IBAN_1]"]
