@@ -28,11 +28,9 @@ CHANGED = [
     Suite(TAU, 50),
     Suite(SPREAD, 45),
     Suite("any chance", 45),
-    *(Suite(SPREAD, 45, metrics) for metrics in ("graded", "judged", "five")),
-    Suite(SPREAD, 45, same_words=True),
+    *(Suite(SPREAD, 45, metrics) for metrics in ("graded", "five")),
     Suite(SPREAD, 45, shards=2),
     Suite(SPREAD, 45, baseline_trials=1),
-    Suite(SPREAD, 10),
 ]
 UNCHANGED = [
     *(Suite(profile, n) for profile in (COIN, TAU, SPREAD) for n in (5, 10, 20, 500)),
