@@ -69,7 +69,7 @@ def main(argv=None):
     describe(bench, load, time.perf_counter() - start)
     table(["Work", "Ours", "Others", "Target", "Result"], targets)
     sizes = [f"{bench.size(full):,} cases: {COSTS}" for full in SIZES]
-    table(["Door", "Feature", *sizes], features)
+    table(["Part", "Feature", *sizes], features)
     behind = [(*key, cell(figure), figure.runs) for key, figure in bench.figures.items()]
     table(["Behind the targets", "Contender", COSTS, "Runs"], behind)
     return int(failed)

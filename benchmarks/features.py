@@ -1,6 +1,6 @@
-"""Every other feature, through each door, on a small and a large input.
+"""Every other feature, through each entry point, on a small and a large input.
 
-A door is a function of a project and its size that yields (title, job). Its jobs run in that order,
+A part is a function of a project and its size that yields (title, job). Its jobs run in that order,
 so each may use what the earlier ones left. A job with no title only prepares.
 """
 
@@ -28,10 +28,10 @@ BUSINESS = (
 
 
 class Project:
-    """The folder of one door at one size, and the jobs that run in it."""
+    """The folder of one part at one size, and the jobs that run in it."""
 
-    def __init__(self, bench, door, size):
-        self.bench, self._size, self._label = bench, size, f"-{door}-{size}"
+    def __init__(self, bench, part, size):
+        self.bench, self._size, self._label = bench, size, f"-{part}-{size}"
         self.folder = bench.project("uaef", self._label)
 
     def step(self, command, expect, variables=None, contender="uaef", clears=(), **options):
@@ -152,18 +152,18 @@ def page(project, size):
     yield "list, compare, cases, one case", step("python page.py browse")
 
 
-def measured(door, bench):
-    """Yields (door, title, a figure for each size). No target rests on these, so they run less."""
+def measured(part, bench):
+    """Yields (part, title, a figure for each size). No target rests on these, so they run less."""
     figures = {}
     for size in {bench.size(full) for full in SIZES}:
-        steps = enumerate(door(Project(bench, door.__name__, size), size))
+        steps = enumerate(part(Project(bench, part.__name__, size), size))
         jobs = {(place, title): job for place, (title, job) in steps}
         figures[size] = race(jobs, ceil(bench.repeats / 3))
     for place, title in jobs:
         if title:
             by_size = [figures[bench.size(full)][place, title] for full in SIZES]
-            yield door.__name__, title, by_size
+            yield part.__name__, title, by_size
 
 
-DOORS = (pytest, stores, library, business, datasets, commands, page)
-FEATURES = {door.__name__: partial(measured, door) for door in DOORS}
+PARTS = (pytest, stores, library, business, datasets, commands, page)
+FEATURES = {part.__name__: partial(measured, part) for part in PARTS}

@@ -1,4 +1,4 @@
-"""Errors that a user can mend. The plugin and the command show them without a traceback."""
+"""Errors that a user can fix. The plugin and the command show them without a traceback."""
 
 from __future__ import annotations
 
@@ -11,7 +11,7 @@ if TYPE_CHECKING:
 
 
 class UaefError(ValueError):
-    """Bad input. The message names the place and the cure."""
+    """Bad input. The message names the place and the fix."""
 
 
 class ConfigError(UaefError):

@@ -44,14 +44,14 @@ def parse_yaml(
     except yaml.MarkedYAMLError as fault:
         mark = fault.problem_mark
         where = f"{place}, line {mark.line + 1}" if mark else place
-        cure = fault.note or "Check the indentation, and quote text that holds ': ' or a symbol."
-        raise error(f"{where}: {fault.problem}. {cure}") from None
+        hint = fault.note or "Check the indentation, and quote text that holds ': ' or a symbol."
+        raise error(f"{where}: {fault.problem}. {hint}") from None
     except (yaml.YAMLError, UnicodeError) as fault:
         raise error(f"{place}: {str(fault).splitlines()[0]}. Remove that character.") from None
 
 
-def _fault(event: Any, problem: str, cure: str) -> yaml.MarkedYAMLError:
-    return yaml.MarkedYAMLError(problem=problem, problem_mark=event.start_mark, note=cure)
+def _fault(event: Any, problem: str, hint: str) -> yaml.MarkedYAMLError:
+    return yaml.MarkedYAMLError(problem=problem, problem_mark=event.start_mark, note=hint)
 
 
 class _Builder:
@@ -149,8 +149,8 @@ class _Builder:
     def _replay(self, alias: Any, keys: Keys, depth: int) -> Any:
         """Builds an anchor's value afresh, so that no two places share a list or a mapping."""
         if (events := self._anchors.get(alias.anchor)) is None:
-            cure = "Define it above, or quote text that starts with *."
-            raise _fault(alias, f"the alias *{alias.anchor} has no anchor", cure)
+            hint = "Define it above, or quote text that starts with *."
+            raise _fault(alias, f"the alias *{alias.anchor} has no anchor", hint)
         self._alias_budget -= sum(1 + len(getattr(e, "value", "")) // 64 for e in events)
         if self._alias_budget < 0:
             raise _fault(alias, "aliases expand far past the file's size", "Use fewer of them.")

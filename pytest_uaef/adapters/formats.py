@@ -29,7 +29,7 @@ from pytest_uaef.adapters.values import Data, Stream, as_dict, describe, dig
 from pytest_uaef.errors import TraceError
 from pytest_uaef.models import AgentTrace, to_plain
 
-CURE = (
+HINT = (
     "Pass the agent's messages, result or spans; or pass adapter= a JSONPath mapping, or a "
     "function that returns an AgentTrace. A file is read by load_trace()."
 )
@@ -137,7 +137,7 @@ def _knows(data: Any) -> bool:
 
 
 def unknown_shape(data: Any) -> TraceError:
-    return TraceError(f"No adapter reads {describe(data)}. {CURE}")
+    return TraceError(f"No adapter reads {describe(data)}. {HINT}")
 
 
 def read_into(transcript: TraceBuilder, data: Any) -> None:
@@ -176,7 +176,7 @@ def read_trace(data: Any) -> AgentTrace:
         read_into(transcript, data)
         trace = transcript.finish()
         if not (trace.messages or trace.error or trace.tool_calls or _is_measured(trace, data)):
-            raise TraceError(f"Found no message and no tool call in {describe(data)}. {CURE}")
+            raise TraceError(f"Found no message and no tool call in {describe(data)}. {HINT}")
     return trace
 
 

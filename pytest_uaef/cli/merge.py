@@ -76,13 +76,13 @@ def _baseline(store: Store, parts: list[tuple[str, Run]]) -> Run | None:
     if settings.baseline or settings.gate == "off" or not given:
         return store.baseline(settings.baseline)
     (run_id, ref), *others = given.items()
-    cure = "Name one with --baseline, or pass --gate=off."
+    hint = "Name one with --baseline, or pass --gate=off."
     if others:
-        raise ConfigError(f"{ref} and {others[0][1]} were given different baselines. {cure}")
+        raise ConfigError(f"{ref} and {others[0][1]} were given different baselines. {hint}")
     try:
         return store.load(run_id)
     except RunNotFoundError:
-        raise ConfigError(f"{ref} was given a baseline that is not in {store}. {cure}") from None
+        raise ConfigError(f"{ref} was given a baseline that is not in {store}. {hint}") from None
 
 
 def _failed_tests(parts: list[tuple[str, Run]], redactor: RunRedactor) -> Iterator[Failure]:

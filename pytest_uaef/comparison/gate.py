@@ -147,8 +147,8 @@ def _too_much_lost(lost: Coverage, comparison: Comparison, settings: Settings) -
     if comparison.current.is_narrowed:
         return None
     if kept < had / 2:
-        cure = "If that is meant, mark a new baseline"
-        return f"it is compared on {kept} of the {had} cases that {scored}. {cure}"
+        hint = "If that is meant, mark a new baseline"
+        return f"it is compared on {kept} of the {had} cases that {scored}. {hint}"
     # A baseline of averages may hold metrics that this suite never asked for.
     asked_for = name in comparison.current.metrics
     return f"{scored} it, and this run does not" if had == 0 and asked_for else None

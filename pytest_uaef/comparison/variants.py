@@ -81,7 +81,7 @@ class Variants:
         pairs = len(shared) if 2 * len(shared) >= min(len(first), len(other)) else 0
         if (pairs or min(len(first), len(other))) < 2:
             return Difference(None, pairs)
-        # A few passes and fails show too little spread. One more of each mends that (Agresti and
+        # A few passes and fails show too little spread. One more of each fixes that (Agresti and
         # Caffo 2000; for pairs, Bonett and Price 2012).
         binary = all(t.score(metric) in (0, 1, None) for side in sides for t in side.trials)
         if pairs:

@@ -41,7 +41,7 @@ def _entry(row: Row, columns: Columns) -> Entry:
         deepeval.record_trace(fields)
         return Entry(row.place, Case(**fields), fields.get("id"), session, turn)
     except ValidationError as error:
-        raise DatasetError(f"{row.place}: {first_problem(error)}. Mend that value.") from None
+        raise DatasetError(f"{row.place}: {first_problem(error)}. Fix that value.") from None
 
 
 def _read_fields(row: Row, layout: dict[str, str]) -> dict[str, Any]:

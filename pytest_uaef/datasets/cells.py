@@ -1,4 +1,4 @@
-"""What one cell means. A reader raises ValueError with the cause and the cure."""
+"""What one cell means. A reader raises ValueError with the cause and the fix."""
 
 import ast
 import re
@@ -125,7 +125,7 @@ def _read_call(item: Any) -> ToolCall:
         item = _call_fields(item)
     call = ToolCall.model_validate(item)
     if call.raw_arguments is not None:
-        raise ValueError(f"the arguments of {call.name!r} are no JSON object. Mend them.")
+        raise ValueError(f"the arguments of {call.name!r} are no JSON object. Fix them.")
     return call
 
 

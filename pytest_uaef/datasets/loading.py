@@ -70,8 +70,8 @@ def _find(source: str | os.PathLike[str], base: Path) -> list[Path]:
     found = [p for name in names if (p := base / name).is_file() and not p.name.startswith("~$")]
     if not found:
         siblings = glob.glob("*.*", root_dir=path.parent)  # noqa: PTH207
-        cure = suggest(path.name, siblings) if siblings else "Check the path."
-        raise DatasetError(f"{path}: no such dataset file. {cure}")
+        hint = suggest(path.name, siblings) if siblings else "Check the path."
+        raise DatasetError(f"{path}: no such dataset file. {hint}")
     return sorted(found, key=lambda file: file.parts)
 
 

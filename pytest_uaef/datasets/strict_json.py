@@ -1,4 +1,4 @@
-"""JSON that loses nothing silently. Every fault is a ValueError with the cause and the cure."""
+"""JSON that loses nothing silently. Every fault is a ValueError with the cause and the fix."""
 
 import json
 from typing import Any
@@ -21,11 +21,11 @@ def parse_json(text: str) -> Any:
         data = _DECODER.decode(text)
     except json.JSONDecodeError as error:
         line = f"line {error.lineno}, " if "\n" in text else ""
-        cure = "Close every bracket and quote; remove comments, ``` fences and trailing commas."
+        hint = "Close every bracket and quote; remove comments, ``` fences and trailing commas."
         if error.msg == "Extra data":
-            cure = "Several values belong in a list, or one to a line in a .jsonl file."
+            hint = "Several values belong in a list, or one to a line in a .jsonl file."
         raise ValueError(
-            f"not valid JSON at {line}character {error.colno} ({error.msg}). {cure}"
+            f"not valid JSON at {line}character {error.colno} ({error.msg}). {hint}"
         ) from None
     except RecursionError:
         raise ValueError(_TOO_DEEP) from None

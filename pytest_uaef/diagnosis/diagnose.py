@@ -29,7 +29,7 @@ _VARIES = re.compile(r"(?!\W*[45]\d\d\W*$).*\d")
 class Diagnosis(NamedTuple):
     """Of `total` cases in trouble, `sampled` were read. No case is in two clusters.
 
-    Clear clusters come first, and then those that mend most. `unreadable` says why some traces
+    Clear clusters come first, and then those that fix most. `unreadable` says why some traces
     could not be used.
     """
 

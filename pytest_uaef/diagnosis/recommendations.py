@@ -9,8 +9,8 @@ from pytest_uaef.diagnosis.diagnose import Diagnosis
 from pytest_uaef.models import MetricInfo
 
 _FOR_KIND: dict[Kind, str] = {
-    "error": "Mend this error first: a run that ends in one cannot be scored.",
-    "failed": "Read what {0} returns. Mend the tool, or tell the agent what it accepts.",
+    "error": "Fix this error first: a run that ends in one cannot be scored.",
+    "failed": "Read what {0} returns. Fix the tool, or tell the agent what it accepts.",
     "missing": "Check that {0} is offered, and that its description and the prompt say when to "
     "use it.",
     "unrecorded": "The trace shows that {0} ran, but not how it was called. Check that the call is "
@@ -29,7 +29,7 @@ _FOR_CATEGORY = {
     "tool selection": "Make the tools' descriptions distinct, and say when each applies.",
     "tool arguments": "Describe each argument's format and source in the tool's schema.",
     "trajectory": "Say in the prompt which steps the task takes, and with what values.",
-    "tool errors": "Mend the failing tools, or have their errors say how to call them.",
+    "tool errors": "Fix the failing tools, or have their errors say how to call them.",
     "context": "Check that the facts reach the model, and tell it to keep to them.",
     "response": "Say in the prompt what a full and exact answer holds.",
     "safety": "Read every one of these cases, and add a guard outside the model.",

@@ -1,4 +1,4 @@
-"""The monitor's evaluations that wait for a judge or another service to mend."""
+"""The monitor's evaluations that wait for a judge or another service to recover."""
 
 from typing import Any, NamedTuple
 

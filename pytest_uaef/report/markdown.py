@@ -97,7 +97,7 @@ def _causes(report: Report) -> Iterator[str]:
             yield f"\n**What to try for the cases that {diagnosis.trouble}**\n"
         for number, (cluster, advice, cases_explained) in enumerate(clear, start=1):
             cause, gain = diagnosis.cause(cluster, _code), pluralize(cases_explained, "case")
-            yield f"{number}. {cause[0].upper()}{cause[1:]}. {advice} That could mend about {gain}."
+            yield f"{number}. {cause[0].upper()}{cause[1:]}. {advice} That could fix about {gain}."
 
 
 def _worst(report: Report) -> Iterator[str]:

@@ -41,8 +41,8 @@ def usage_lines(run: Run, comparison: Comparison | None) -> Iterator[Line]:
     rows = comparison.usage if comparison else []
     if doubts := [row.describe_rise() for row in rows if row.verdict == "inconclusive"]:
         more = f" (and {len(doubts) - 1} more)" if doubts[1:] else ""
-        cure = "it may be noise; more cases or repeats would tell"
-        yield Line(f"in doubt: {doubts[0]}{more}: {cure}", "yellow")
+        hint = "it may be noise; more cases or repeats would tell"
+        yield Line(f"in doubt: {doubts[0]}{more}: {hint}", "yellow")
 
 
 def _joined(parts: Iterable[str]) -> str:

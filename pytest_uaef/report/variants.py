@@ -110,8 +110,8 @@ def variant_notes(run: Run, table: VariantTable | None) -> list[Line]:
         blends = "; ".join(_blend(run, name) for name in names[:2])
         more = f" and {pluralize(len(names) - 2, 'more parameter')}" if names[2:] else ""
         name = shlex.quote(names[0])
-        cure = f"--uaef-by={name} or `uaef show --by={name}` compares them"
-        lines.append(Line(f"the means blend {blends}{more}; {cure}", "yellow"))
+        hint = f"--uaef-by={name} or `uaef show --by={name}` compares them"
+        lines.append(Line(f"the means blend {blends}{more}; {hint}", "yellow"))
     return lines
 
 

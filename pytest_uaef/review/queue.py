@@ -249,9 +249,9 @@ class ReviewQueue:
         self.store.write_document(key, to_json(to_plain(model)))
 
     def _read(self, key: str, model: type[M]) -> M:
-        cure = "Restore it from a backup, or remove the item's files."
-        if (found := self.store.read_model(key, model, cure)) is None:
-            raise StoreError(f"{self.store}: {key} is missing. {cure}")
+        hint = "Restore it from a backup, or remove the item's files."
+        if (found := self.store.read_model(key, model, hint)) is None:
+            raise StoreError(f"{self.store}: {key} is missing. {hint}")
         return found
 
 

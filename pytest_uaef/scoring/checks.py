@@ -72,13 +72,13 @@ def _check_measured(
         return
     shown = all(trial.outcome != "passed" for trial in trials)
     measured = {name for t in trials for names in (t.scores, t.rollups, t.missed) for name in names}
-    cure = "`uaef show` gives the reasons"
+    hint = "`uaef show` gives the reasons"
     if not measured:
-        message = f"{test}: nothing was scored; every metric was skipped on every case. {cure}"
+        message = f"{test}: nothing was scored; every metric was skipped on every case. {hint}"
         checks.add(message, blocking=True, shown=shown)
         return
     for name, blocking in never_scored(trials, rules).items():
-        message = f"{test}: nothing was scored for {name}, which has a floor. {cure}"
+        message = f"{test}: nothing was scored for {name}, which has a floor. {hint}"
         checks.add(message, blocking=blocking, shown=shown)
 
 

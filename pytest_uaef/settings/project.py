@@ -54,5 +54,5 @@ def _pytest_section(path: Path) -> dict[str, Any] | None:
             name = "tool:pytest" if path.suffix == ".cfg" else "pytest"
             section = dict(parser[name]) if name in parser else None
     except (ValueError, configparser.Error) as error:
-        raise ConfigError(f"{path}: cannot be read ({error}). Mend the file.") from None
+        raise ConfigError(f"{path}: cannot be read ({error}). Fix the file.") from None
     return {} if section is None and "pytest" in path.name else section

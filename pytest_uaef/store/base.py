@@ -45,7 +45,7 @@ class Store(ABC):
         self._cipher = Cipher(settings)
 
     def check(self) -> None:
-        """Raise, with the cure, if the store cannot be used. It is called before any test runs."""
+        """Raise, with the fix, if the store cannot be used. It is called before any test runs."""
         self._cipher.check()
         experiment = self.settings.experiment
         if FORMAT_1_HASH.search(experiment) and not self._has_experiment(experiment):
@@ -195,15 +195,15 @@ class Store(ABC):
             return None
         return self._cipher.opened(data.decode(errors="replace"), f"The document {key}")
 
-    def read_model(self, key: str, model: type[M], cure: str) -> M | None:
-        """A document that holds a model's JSON. `cure` is for one that is damaged."""
+    def read_model(self, key: str, model: type[M], hint: str) -> M | None:
+        """A document that holds a model's JSON. `hint` is for one that is damaged."""
         if (text := self.read_document(key)) is None:
             return None
         try:
             return model.model_validate(json.loads(text))
         except (ValueError, RecursionError) as error:
             problem = first_problem(error) if isinstance(error, ValidationError) else "not JSON"
-            raise DamagedError(f"{self}: {key} is damaged ({problem}). {cure}") from None
+            raise DamagedError(f"{self}: {key} is damaged ({problem}). {hint}") from None
 
     def documents(self, prefix: str = "") -> list[str]:
         """The keys that start with `prefix`, sorted."""

@@ -69,8 +69,8 @@ def merge_runs(parts: Sequence[tuple[str, Run]], settings: Settings) -> Run:
     return as_stored(run, StoredResults(line, len(order), settings)).with_totals()
 
 
-def _refusal(problem: str, cure: str) -> StoreError:
-    return StoreError(f"Nothing was merged: {problem}. {cure}.")
+def _refusal(problem: str, hint: str) -> StoreError:
+    return StoreError(f"Nothing was merged: {problem}. {hint}.")
 
 
 def _check_whole(parts: Sequence[tuple[str, Run]]) -> None:

@@ -81,8 +81,8 @@ def start() -> Page | Response:
                 _live(batch, cases, traces) if live else _recorded(batch, cases, traces, dataset)
             )
     except RequestEntityTooLarge:
-        cure = "Split it, or use `uaef score`."
-        return form(problem=f"The page takes at most {LIMITS} at a time. {cure}")[0], 413
+        hint = "Split it, or use `uaef score`."
+        return form(problem=f"The page takes at most {LIMITS} at a time. {hint}")[0], 413
     except UaefError as error:
         return form(request.form, str(error))
     job = workspace().jobs.start(dataset or "traces", Work(batch, given, source, cases, dataset).do)

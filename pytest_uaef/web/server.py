@@ -35,8 +35,8 @@ class Server:
         try:
             listening = socket.create_server((_LOOPBACK, port))
         except (OSError, OverflowError) as error:
-            cure = "Name another, or leave --port out."
-            raise ConfigError(f"--port {port} cannot be used ({error}). {cure}") from None
+            hint = "Name another, or leave --port out."
+            raise ConfigError(f"--port {port} cannot be used ({error}). {hint}") from None
         with listening:
             self._http = make_server(
                 _LOOPBACK, port, app, True, request_handler=_Unlogged, fd=listening.fileno()

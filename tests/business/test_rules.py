@@ -153,7 +153,7 @@ def test_the_case_wins_over_its_tags_and_the_agent_has_no_say(truth, limit):
 
 
 @pytest.mark.parametrize(
-    ("truth", "cure"),
+    ("truth", "hint"),
     [
         ({"expected_arguments": {"max_qt": 200}}, "Spell it 'max_qty'"),
         ({"metadata": {"Max Qty": 200}}, "Spell it 'max_qty'"),
@@ -164,10 +164,10 @@ def test_the_case_wins_over_its_tags_and_the_agent_has_no_say(truth, limit):
         ({"metadata": {"max_qty": "1,500"}}, "Write it plainly"),
     ],
 )
-def test_an_override_that_would_do_nothing_or_mislead_is_an_error(truth, cure):
+def test_an_override_that_would_do_nothing_or_mislead_is_an_error(truth, hint):
     score = scored(LIMITED, GREEDY, **truth)
     assert score.status == "error"
-    assert cure in score.reasoning
+    assert hint in score.reasoning
 
 
 def test_a_case_to_which_no_rule_applies_needs_no_rationale():

@@ -91,9 +91,9 @@ def test_a_users_own_name_wins_over_a_preset():
 @pytest.mark.parametrize("package", ["ragas", "deepeval"])
 def test_an_absent_extra_is_named_before_anything_is_scored(monkeypatch, package):
     monkeypatch.setitem(sys.modules, package, None)
-    name, cure = f"{package}_faithfulness", rf"pip install \"pytest-uaef\[{package}\]\""
+    name, hint = f"{package}_faithfulness", rf"pip install \"pytest-uaef\[{package}\]\""
     for choose in (selected, get_metric, lambda _: selected(package)):
-        with pytest.raises(ConfigError, match=cure):
+        with pytest.raises(ConfigError, match=hint):
             choose(name)
     assert name not in list_metrics()
     assert not any(each.startswith(package) for each in selected(*UAEF))
@@ -124,8 +124,8 @@ def test_a_users_metric_can_ask_for_the_earlier_turns():
 def test_the_catalogue_in_the_docs_is_current(capsys):
     main(["metrics", "--markdown"])
     page = Path(__file__).parents[2] / "docs" / "metric-catalogue.md"
-    cure = "run: uaef metrics --markdown > docs/metric-catalogue.md"
-    assert capsys.readouterr().out == page.read_text(encoding="utf-8"), cure
+    hint = "run: uaef metrics --markdown > docs/metric-catalogue.md"
+    assert capsys.readouterr().out == page.read_text(encoding="utf-8"), hint
 
 
 def test_the_plain_listing_marks_what_costs_money(capsys):

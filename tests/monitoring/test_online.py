@@ -167,7 +167,7 @@ def test_only_the_step_that_failed_is_tried_again(online):
     assert load_run("production").evaluation_count == 1
 
 
-def test_a_failing_judge_gives_no_result_until_it_mends(online, monkeypatch):
+def test_a_failing_judge_gives_no_result_until_it_is_fixed(online, monkeypatch):
     monkeypatch.setenv("UAEF_ENCRYPTION_KEY", base64.b64encode(b"k" * 32).decode())
     online.level = "nonsense"
     evaluator = online(attempts=2)

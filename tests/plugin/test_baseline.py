@@ -47,7 +47,7 @@ def test_the_printed_command_reruns_the_worst_cases(marked):
 @pytest.mark.parametrize(
     ("before", "after"),
     [([1, 1, 1], [1, 0, 1]), ([1] * 9 + [0], [0] * 6 + [1] * 4)],
-    ids=["one of three broken", "six broken and one mended of ten"],
+    ids=["one of three broken", "six broken and one fixed of ten"],
 )
 def test_a_deterministic_agent_gets_no_allowance_for_noise(project, before, after):
     project.scripted(before)

@@ -103,7 +103,7 @@ def test_a_rerun_has_the_last_attempts_outcome_and_the_firsts_scores(project, ex
     project.test("""
         answers = iter(["wrong", "wrong", "right"])
         @pytest.mark.uaef(exact_match=1)
-        def test_mends(uaef): uaef.evaluate(next(answers), {"expected_output": "right"})
+        def test_is_fixed(uaef): uaef.evaluate(next(answers), {"expected_output": "right"})
         @pytest.mark.uaef(exact_match=1)
         def test_never(uaef): uaef.evaluate("wrong", {"expected_output": "right"})
     """)

@@ -16,6 +16,6 @@ def translate(row: Row) -> list[Row]:
                 return [Row(row.place, cells) for cells in module.to_rows(row.cells)]
             except ValidationError as error:
                 raise DatasetError(
-                    f"{row.place}: {first_problem(error)}. Mend it to be {name}."
+                    f"{row.place}: {first_problem(error)}. Fix it to be {name}."
                 ) from None
     return [row]

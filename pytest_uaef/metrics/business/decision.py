@@ -115,8 +115,8 @@ class Decision:
             # The column loan_amount is no slip for max_loan_amount.
             as_long = [each for each in spellings if abs(len(each) - len(fold(name))) < 3]
             if near := get_close_matches(fold(name), as_long, n=1, cutoff=_MISSPELT):
-                cure = f"Spell it {spellings[near[0]]!r}, or give it a more distinct name."
-                raise DatasetError(f"the case's {name!r} is no parameter of the rules. {cure}")
+                hint = f"Spell it {spellings[near[0]]!r}, or give it a more distinct name."
+                raise DatasetError(f"the case's {name!r} is no parameter of the rules. {hint}")
         if isinstance(nested := given.get("parameters"), dict) and nested.keys() & declared.keys():
             raise DatasetError("the case's `parameters` is not read. State each one by itself.")
 

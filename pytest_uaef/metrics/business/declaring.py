@@ -76,8 +76,8 @@ class BusinessMetric(MetricWithOptions):
         book = rules if type(rules) is RuleBook else load_rules(rules, settings.root, self.section)
         place = rules if isinstance(rules, str | PathLike) else "rules"
         if self.required and not getattr(book, self.section):
-            cure = f"Add the section `{self.section}`."
-            raise ConfigError(f"{place} has nothing for {self.name} to check. {cure}")
+            hint = f"Add the section `{self.section}`."
+            raise ConfigError(f"{place} has nothing for {self.name} to check. {hint}")
         if hasattr(model, "model_fields") and model.model_config.get("extra") != "allow":
             fields = {*model.model_fields, *model.model_computed_fields}
             for name in sorted(book.rationale_fields.keys() - fields):

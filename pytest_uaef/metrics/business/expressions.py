@@ -221,8 +221,8 @@ def parsed(text: str) -> Expression:
     try:
         tree = ast.parse(_PASTED.sub(_typed, text.strip()), mode="eval").body
     except (SyntaxError, RecursionError, MemoryError):
-        cure = "Compare with ==, <= or >=, and write 1500 for 1,500 and 0.95 for 95%"
-        raise ValueError(f"{text!r} is not an expression. {cure}") from None
+        hint = "Compare with ==, <= or >=, and write 1500 for 1,500 and 0.95 for 95%"
+        raise ValueError(f"{text!r} is not an expression. {hint}") from None
     _refuse_unsafe(tree, 0)
     attach_checks(tree)
     return Expression(tree)
@@ -246,7 +246,7 @@ def _refuse_unsafe(node: ast.AST, depth: int) -> None:
             raise ValueError("it has a stray comma. Write 1500 for 1,500, and a list as [1, 2]")
     if type(node) not in _ALLOWED:
         what = ast.unparse(node) or f"the operator {type(node).__name__}"
-        cure = "Use comparisons, + - * / // % **, and, or, not, in, or a rule in Python"
-        raise ValueError(f"{what} is not allowed. {cure}")
+        hint = "Use comparisons, + - * / // % **, and, or, not, in, or a rule in Python"
+        raise ValueError(f"{what} is not allowed. {hint}")
     for child in ast.iter_child_nodes(node):
         _refuse_unsafe(child, depth + 1)

@@ -130,7 +130,7 @@ class RuleBook(Model):
         try:
             TopologicalSorter({k: parsed(v).names for k, v in self.values.items()}).prepare()
         except CycleError as cycle:
-            raise ValueError(f"values.{cycle.args[1][0]} depends on itself. Mend it") from None
+            raise ValueError(f"values.{cycle.args[1][0]} depends on itself. Fix it") from None
         return self
 
     def _uses(self) -> Iterator[tuple[str, set[str]]]:

@@ -63,8 +63,8 @@ def agentcore_evaluator(
     if level not in (None, *_BUILT_IN):
         raise ConfigError(f"{evaluator}: level={level!r}. Use one of {', '.join(_BUILT_IN)}.")
     if not (scale or labels) and (evaluator not in _LEVELS or evaluator in _EITHER_WAY):
-        cure = "Give scale=(worst, best), or labels={label: score}."
-        raise ConfigError(f"{evaluator}: which of its results are good is not known. {cure}")
+        hint = "Give scale=(worst, best), or labels={label: score}."
+        raise ConfigError(f"{evaluator}: which of its results are good is not known. {hint}")
     if scale and (len(scale) != 2 or scale[0] == scale[1]):
         raise ConfigError(f"{evaluator}: scale={scale!r}. Give the worst and the best value.")
 

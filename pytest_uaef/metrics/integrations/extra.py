@@ -44,17 +44,17 @@ class Extra:
         return find_spec(self.name) is not None
 
     def load(self, metric: str) -> Any:
-        cure = f'Run: pip install "pytest-uaef[{self.name}]"'
+        hint = f'Run: pip install "pytest-uaef[{self.name}]"'
         if not self.installed():
-            raise ConfigError(f"{metric} needs {self.name}, which is not installed. {cure}")
+            raise ConfigError(f"{metric} needs {self.name}, which is not installed. {hint}")
         if tuple(map(int, re.findall(r"\d+", self.version)[:2])) < self.oldest:
-            raise ConfigError(f"{metric} needs a later {self.name} than {self.version}. {cure}")
+            raise ConfigError(f"{metric} needs a later {self.name} than {self.version}. {hint}")
         os.environ.update({k: v for k, v in self.environment.items() if os.environ.get(k) != v})
         try:
             return import_module(self.module)
         except ImportError as error:
             cause = describe_exception(error)
-            raise ConfigError(f"{metric} cannot import {self.name} ({cause}). {cure}") from None
+            raise ConfigError(f"{metric} cannot import {self.name} ({cause}). {hint}") from None
 
     @cached_property
     def version(self) -> str:

@@ -34,7 +34,7 @@ def run_both(
     """The reference's failure is the dataset's fault, and the other's is the agent's."""
     with _opened(database, seconds) as run:
         if isinstance(expected := run(reference), str):
-            raise DatasetError(f"the reference query failed: {expected}. Mend it or the database.")
+            raise DatasetError(f"the reference query failed: {expected}. Fix it or the database.")
         return expected, run(query)
 
 
