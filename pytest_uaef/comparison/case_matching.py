@@ -27,19 +27,32 @@ from pytest_uaef.store.redaction import RunRedactor
 def redacted_alike(baseline: Run, current: Run, settings: Settings) -> tuple[Run, Run]:
     """Give both runs as they would be stored, with ids that can be matched.
 
-    A running session knows the ids that format 1 gave its cases. A stored run does not, so beside
-    one a run of format 1 is converted, in memory.
+    A baseline of format 1 is redacted again, in memory, since it holds values that today's rules
+    find. So is any run of format 1 beside a stored run whose ids it could not match otherwise: only
+    a running session knows the ids that format 1 gave its cases.
     """
     baseline, current = map(RunRedactor(settings).run, (baseline, current))
 
-    def beside(run: Run, other: Run) -> Run:
-        hidden = (t for t in other.trials if not t.format_1_identity and is_redacted(t.case_id))
-        if run.format == 1 < other.format and any(hidden):
-            redactor = RunRedactor(settings.model_copy(update={"keep_pii": False}))
+    def beside(run: Run, other: Run, *, is_shown: bool) -> Run:
+        if not run.format == 1 < other.format or any(t.format_1_identity for t in run.trials):
+            return run
+        redactor = RunRedactor(settings.model_copy(update={"keep_pii": False}))
+        if any(is_redacted(t.case_id) and not t.format_1_identity for t in other.trials):
             return redactor.run(run, upgrade=True)
-        return run
+        return _with_digests_of(run, redactor.run(run, upgrade=True)) if is_shown else run
 
-    return beside(baseline, current), beside(current, baseline)
+    return (
+        beside(baseline, current, is_shown=not settings.keep_pii),
+        beside(current, baseline, is_shown=False),
+    )
+
+
+def _with_digests_of(old: Run, converted: Run) -> Run:
+    """Keep the digests of format 1, which tell more than those of redacted text."""
+    for real, trial in zip(old.trials, converted.trials, strict=True):
+        trial.case_digest, trial.behaviour_digest = real.case_digest, real.behaviour_digest
+    converted.format = old.format
+    return converted
 
 
 def unpaired_twins(comparison: Comparison) -> int:
@@ -57,7 +70,7 @@ def unpaired_twins(comparison: Comparison) -> int:
     def is_in_doubt(key: CaseKey) -> bool:
         new = CaseIdentity.in_run(current, after[key])
         return any(
-            None in (old.position, new.position) and _could_be_same(old, new)
+            None in (old.position, new.position) and could_be_same(old, new)
             for old in missing[key.test]
             if not (new.format_1_id and (old.format_1_id or baseline.format == 1))
         )
@@ -106,7 +119,7 @@ def match_cases(
     matcher.by_key(lambda case: case.id, lambda case: case.format_1_id)
     matcher.by_key(lambda case: case.format_1_id, lambda case: case.format_1_id or case.id)
     matcher.by_key(lambda case: (case.id, case.digests))
-    matcher.by_key(lambda case: case.position, check=_could_be_same)
+    matcher.by_key(lambda case: case.position, check=could_be_same)
     if all_ran:
         matcher.by_key(
             lambda case: (without_number(case.id), case.digests) if case.digests else None
@@ -120,7 +133,7 @@ def match_cases(
     return matcher.matches
 
 
-def _could_be_same(old: CaseIdentity, new: CaseIdentity) -> bool:
+def could_be_same(old: CaseIdentity, new: CaseIdentity) -> bool:
     if WILDCARD not in old.pattern + new.pattern or not could_be_equal(old.pattern, new.pattern):
         return False
     first, second = old.text, new.text
@@ -164,7 +177,7 @@ class _Matcher:
         )
         hidden = [case for case in new_twins if WILDCARD in case.pattern]
         candidates = {
-            old: list(islice((new for new in among if _could_be_same(old, new)), len(olds) + 1))
+            old: list(islice((new for new in among if could_be_same(old, new)), len(olds) + 1))
             for old, olds in old_twins.items()
             for among in [new_twins if WILDCARD in old.pattern else hidden]
         }

@@ -29,7 +29,7 @@ _VARIES = re.compile(r"(?!\W*[45]\d\d\W*$).*\d")
 class Diagnosis(NamedTuple):
     """Of `total` cases in trouble, `sampled` were read. No case is in two clusters.
 
-    Clear clusters come first, and then those that mend most. `unreadable` says why some traces
+    Clear clusters come first, and then those that fix most. `unreadable` says why some traces
     could not be used.
     """
 
@@ -131,8 +131,8 @@ class Diagnoses:
     @cached_property
     def fell(self) -> Diagnosis | None:
         comparison = self._comparison
-        # A case that only changed its tools has no score to explain.
-        cases = comparison.fallen if comparison else []
+        # A case that only changed its tools, or lost its scores, has no fall to explain.
+        cases = [c for c in comparison.fallen if c.worst_now.scores] if comparison else []
         fallen = {c.key: c.metric_name for c in cases if c.current_score < c.baseline_score}
         if comparison is None or not fallen:
             return None

@@ -40,7 +40,9 @@ def agent(question):
 @pytest.mark.uaef("exact_match")
 def test_it(uaef, uaef_trace, uaef_baseline):
     result = uaef.evaluate(uaef_trace)
-    if os.environ.get("ASSERT"):
+    if os.environ.get("ASSERT") == "method":
+        uaef.assert_no_regression(result, uaef_baseline)
+    elif os.environ.get("ASSERT"):
         assert_no_regression(result, uaef_baseline)
 """
 
@@ -136,6 +138,26 @@ def test_an_inserted_row_moves_no_twin(project, suite, values, naming):
     assert compare_runs("baseline", "latest").fallen == []
 
 
+def test_an_assertion_finds_its_own_twin_or_none(project, suite):
+    rows = [row("dob:", value) for value in ("1984-07-19", "1961-11-02")]
+    first, second = (Case(**each).id for each in rows)
+    suite(rows, "--uaef-set-baseline", broken="1961")
+    rows.insert(0, {"id": "new", "input": "hello"})
+
+    def failure(case_id, asserting, broken):
+        flags = "--uaef-baseline=baseline", "--uaef-gate=off", "-k", case_id
+        result = suite(rows, *flags, broken=broken, asserting=asserting)
+        return "".join(line for line in result.outlines if line.startswith("E "))
+
+    assert "exact_match fell from 1.000" in failure(first, "method", "dob")
+    assert failure(second, "method", "dob") == ""
+    unknown = failure(first, "function", "dob")
+    assert ("could be any of 2 cases" in unknown, first in unknown) == (True, False)
+    suite(rows, "--uaef-set-baseline")
+    assert failure(second, "function", "") == ""
+    assert "exact_match fell from 1.000" in failure(second, "function", "dob")
+
+
 @pytest.mark.parametrize("extra", [[], ["-n1"]])
 def test_a_case_is_edited_only_if_its_own_text_changed(project, suite, values, extra):
     key, value, *_ = values
@@ -152,6 +174,15 @@ def test_a_case_is_edited_only_if_its_own_text_changed(project, suite, values, e
         edited = suite([rows[0] | edit, rows[1]], *gate, asserting="1")
         assert "1 shared case, 1 edited" in edited.text
         assert "has another input or ground truth" in edited.text
+
+
+def test_a_moved_test_pairs_although_a_regression_hides_a_label(project, suite):
+    names = VALUES["a name"][1:]
+    rows = [row("last_name", name) | {"id": f"{name}-order"} for name in names]
+    suite(rows, "--uaef-set-baseline")
+    (project.path / "test_it.py").rename(project.path / "test_moved.py")
+    result = suite(rows, "--uaef-baseline=baseline", broken=names[0])
+    assert (result.ret, "(3 shared cases" in result.text) == (1, True), result.text
 
 
 def test_other_settings_for_redaction_leave_the_cases_paired(project, suite):
@@ -193,6 +224,51 @@ def test_batches_and_live_traffic_store_no_hash_of_a_value(project):
         return [(t.case_id, t.case_digest, t.behaviour_digest) for r in runs for t in r.trials]
 
     assert ids_and_digests("4821") == ids_and_digests("7733")
+
+
+@pytest.mark.parametrize("mark", ["", "@pytest.mark.xfail"])
+def test_a_trial_with_no_evaluation_has_the_ids_of_one_that_was_scored(project, mark):
+    calls = [{"name": "unlock", "arguments": {"last_name": "Okafor", "pin": "48213"}}]
+    rows = [{"input": "use 48213", "tags": ["Okafor", "vip"]}, {"id": "Okafor-1", "input": "hi"}]
+    project.write("cases.json", [row | {"expected_tool_calls": calls} for row in rows])
+    project.test(f"""
+        pytestmark = pytest.mark.uaef_dataset("cases.json")
+
+        def test_scored(uaef, uaef_case):
+            uaef.evaluate(AgentTrace(tool_calls=[]))
+
+        {mark}
+        def test_unscored(uaef, uaef_case):
+            raise RuntimeError(f"down in {{uaef_case.id}}")
+    """)
+    project.run("--uaef-report=.uaef/report.md")
+    stored = [(trial.case_id, trial.tags) for trial in project.stored().trials]
+    assert stored[:2] == stored[2:]
+    assert sorted(tags for _, tags in stored[:2]) == [[], ["REDACTED", "vip"]]
+    assert [each for each in ("Okafor", Case(**rows[0]).id) if each in project.files()] == []
+
+
+def test_a_trace_that_was_never_evaluated_still_labels_its_values(project):
+    project.write("test_it.py", SUITE.replace("    result =", "    assert 0\n    result ="))
+    project.write("rows.json", [row("otp", "4821")])
+    project.run()
+    assert project.stored().trials[0].case_id.startswith("REDACTED.")
+
+
+def test_a_crashed_worker_leaves_no_hash_of_an_input(project):
+    project.test("""
+        import os
+
+        @pytest.mark.uaef_dataset([Case(input="hello"), Case(input="DOB: 1990-04-05")])
+        def test_it(uaef, uaef_case):
+            uaef.evaluate("ok", {"expected_output": "ok"})
+            if "DOB" in uaef_case.input:
+                os._exit(1)
+    """)
+    summary = project.run("-n1", "-rN").text.partition("= uaef")[2]
+    assert "a worker crashed in test_it.py::test_it" in summary
+    assert sorted(t.outcome for t in project.stored("run-1").trials) == ["error", "passed"]
+    assert Case(input="DOB: 1990-04-05").id not in summary + project.files()
 
 
 def test_results_added_one_by_one_stay_apart(project):
@@ -264,3 +340,33 @@ def test_a_placeholder_does_not_hide_an_edit_beside_it():
     assert not could_be_equal(*map(as_pattern, ["to [EMAIL_1]", "to [EMAIL_1] twice"]))
     assert could_be_equal(as_pattern({"pin": 4821}), as_pattern({"pin": "[CREDENTIAL_1]"}))
     assert could_be_equal(*(as_pattern(json.dumps({"pin": v})) for v in (4821, "[CREDENTIAL_1]")))
+
+
+@pytest.mark.parametrize(
+    ("other", "agrees"),
+    [
+        ({"Adams": "12A", "Baker": "12B", "Cole": "12C"}, True),
+        ({"[NAME_1]": "12C", "Baker": "12B", "[NAME_2]": "12A"}, True),
+        ({"Adams": "12A", "Baker": "12C", "Cole": "12B"}, False),
+        ({"Adams": "12A", "Baker": "12B", "Cole": "12A"}, False),
+        ({"Adams": "12A", "Baker": "12B"}, False),
+    ],
+)
+def test_a_redacted_key_may_stand_anywhere(other, agrees):
+    redacted = {"[NAME_1]": "12A", "Baker": "12B", "[NAME_2]": "12C"}
+    first, second = (as_pattern([as_pattern({"seats": each})]) for each in (redacted, other))
+    assert (could_be_equal(first, second), could_be_equal(second, first)) == (agrees, agrees)
+
+
+def test_a_redacted_key_neither_edits_a_case_nor_moves_a_twin(project):
+    def run(names, labelled, **keywords):
+        cases = [Case(input={name: "12A", "Baker": "12B"}) for name in names]
+        cases = [case.model_copy(update={"expected_output": "ok"}) for case in cases]
+        calls = [[{"name": "find", "arguments": {"last_name": name}}] * labelled for name in names]
+        traces = [{"tool_calls": each, "final_answer": "ok"} for each in calls]
+        return batch_evaluate(traces, cases, metrics="exact_match", persist=True, **keywords)
+
+    run(["Adams", "Abbot"], labelled=True, name="before")
+    run(["Adams", "Abbot"], labelled=False, name="after")
+    comparison = compare_runs("before", "after")
+    assert (comparison.shared_cases, comparison.edited_cases) == (2, [])

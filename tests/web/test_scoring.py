@@ -26,7 +26,7 @@ def test_an_upload_is_scored_as_the_command_scores_it(store, site, project):
 
 def test_a_second_run_is_compared(site):
     site.score()
-    wrong = {name: text.replace("answer", "guess") for name, text in TRACES.items()}
+    wrong = {name: text.replace("answer 0", "guess") for name, text in TRACES.items()}
     assert "Failed run-2 against run-1" in site.score(traces=wrong, baseline="latest").text
 
 
@@ -44,8 +44,8 @@ def test_named_columns_and_a_gzipped_trace(site):
     traces = {"rückgabe.json.gz": gzip.compress(json.dumps("answer 0").encode())}
     columns = {"column-id": "Nr", "column-input": "Frage", "column-expected_output": "Antwort"}
     site.score(dataset.encode("utf-8-sig"), traces, partial="1", **columns)
-    run = site.store.load("latest")
-    assert scores(run) == {"rückgabe": 1}
+    run = site.store.load("run-1")
+    assert (scores(run), run.status) == ({"rückgabe": 1}, "narrowed")
     assert run.results[0].trace.messages[0].content == "question 0"
 
 
