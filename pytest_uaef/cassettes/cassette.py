@@ -37,6 +37,9 @@ class Place(Protocol):
     def find(self) -> Path:
         """Give the file to read, which need not exist."""
 
+    def owns(self, case: Plain) -> bool:
+        """Tell whether a recording with this `case`, as `settle` gave it, is this trial's."""
+
     def settle(self, redactor: Redactor | None) -> tuple[Path, Plain | None]:
         """Give the file to write by all that the redactor has seen, and what finds it again."""
 
@@ -71,6 +74,8 @@ class Cassette:
         if not self._path.exists():
             return {"calls": []}
         recording = files.read(self._path, self._shown)
+        if "case" in recording and not self._place.owns(recording["case"]):
+            return {"calls": [], "may_be_anothers": True}
         # The setting may be newer than the recording.
         patterns = Ignored(self._settings.cassette_ignore)
         return recording | {"calls": patterns.masked(recording["calls"])}
@@ -154,6 +159,12 @@ class Cassette:
         cure = "Record it with --uaef-cassettes=on and the same other flags."
         if not self._path.exists():
             return f"The cassette {self._shown} is missing. {cure}"
+        if "may_be_anothers" in self._recording:
+            return (
+                f"The cassette {self._shown} may be another case's: the cases that differ from "
+                f"this one only in redacted values have changed. {cure} To keep such cases apart, "
+                "give each an id without personal data."
+            )
         kind = "The simulated user's call" if request["path"] == _USER else "Model call"
         which = f"{kind} {len(self._calls) + 1} is not in the cassette {self._shown}"
         if withheld:

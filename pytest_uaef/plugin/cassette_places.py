@@ -16,7 +16,7 @@ from pytest_uaef.privacy import Redactor
 from pytest_uaef.privacy.wildcards import as_pattern, could_be_equal
 from pytest_uaef.settings import Settings
 from pytest_uaef.settings.schema import DEFAULT_FOLDER
-from pytest_uaef.store.case_ids import CaseIds, CaseRef, Redactions
+from pytest_uaef.store.case_ids import CaseIds, CaseRef, Redactions, without_number
 
 _UNSAFE = re.compile(r"[^a-z0-9_.~-]+|^\.|\.$")
 
@@ -25,6 +25,12 @@ def _file_name(text: str) -> str:
     """Keep names apart also on a file system that ignores letter case."""
     safe = _UNSAFE.sub("_", text.lower())[:80]
     return safe if safe == text else f"{safe}-{digest(text, length=8)}"
+
+
+def _case_in(path: Path) -> Plain:
+    with suppress(CassetteError):  # Its own test reports a damaged one.
+        return dict(files.read(path, path).get("case", {}))
+    return {}
 
 
 class CassetteFolder:
@@ -42,12 +48,17 @@ class CassetteFolder:
     @cached_property
     def redacted_cases(self) -> list[Plain]:
         """Give the redacted id and inputs of each case whose file is named by them."""
-        cases = {}
-        for path in sorted(self.path.glob("*.json")):
-            with suppress(CassetteError, KeyError):  # Its own test reports a damaged one.
-                case = files.read(path, path)["case"]
-                cases[case["stored_id"]] = case
-        return list(cases.values())
+        cases = filter(None, map(_case_in, sorted(self.path.glob("*.json"))))
+        return list({case["stored_id"]: case for case in cases}.values())
+
+    def remove_outdated(self, case: Plain) -> None:
+        """Delete what was recorded when another number of cases was like this one."""
+        stem = without_number(case["stored_id"])
+        for path in self.path.glob("*.json"):
+            old = _case_in(path)
+            is_alike = old and without_number(old["stored_id"]) == stem
+            if is_alike and old.get("alike") != case.get("alike"):
+                path.unlink(missing_ok=True)
 
 
 class TrialPlace:
@@ -84,11 +95,28 @@ class TrialPlace:
         shown = redactor.redact(self._ids.without_hash(self._case))
         return {"stored_id": stored_id, "id": shown, "inputs": inputs}
 
+    def _count_alike(self, case: Plain) -> int:
+        inputs = case["inputs"] if self._case.has_inputs else None
+        return max(len(self._ids.alike([case["id"], inputs])), 1)
+
+    def owns(self, case: Plain) -> bool:
+        """Alike cases are numbered by position, which holds only while no sign says they moved."""
+        if case.get("alike", 1) != self._count_alike(case):
+            return False
+        expected = as_pattern(to_plain(self._case.context))
+        return "alike" not in case or could_be_equal(as_pattern(case["expected"]), expected)
+
     def settle(self, redactor: Redactor | None) -> tuple[Path, Plain | None]:
         identity = self._identity(redactor) if redactor else None
-        if identity is None or identity["stored_id"] == self._case.id:
+        if not (redactor and identity) or identity["stored_id"] == self._case.id:
             return self._folder.file(self._case.id, self._repeat), None
-        return self._folder.file(identity["stored_id"], self._repeat), identity
+        if (alike := self._count_alike(identity)) > 1:
+            identity |= {"alike": alike, "expected": redactor.redact(to_plain(self._case.context))}
+        path = self._folder.file(identity["stored_id"], self._repeat)
+        # They would be played again once the dataset is back at their number.
+        if (old := _case_in(path)) and not self.owns(old):
+            self._folder.remove_outdated(identity)
+        return path, identity
 
     def remove_trials_from(self, first: int) -> None:
         """Delete this case's cassettes of that trial, counted from 0, and of later ones."""

@@ -67,7 +67,8 @@ class CassettePlugin:
         """A trial that ran ahead has another state than its test, but the same slot."""
         with self._lock:
             if state.slot not in self._open:
-                case = CaseRef(state.key.case_id, inputs_of(state.case))
+                truth = state.case and state.case.ground_truth
+                case = CaseRef(state.key.case_id, inputs_of(state.case), truth)
                 mode, folder = self._settings.cassettes, self._folder(state.key.test)
                 place = TrialPlace(folder, case, state.ids, state.repeat)
                 # A test that is retried must not replace its recording with a luckier one.

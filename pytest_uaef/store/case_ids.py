@@ -97,6 +97,10 @@ class CaseIds:
 
     def _number(self, case: CaseRef, shown: list[Any]) -> int:
         """Count the case, and those before it that redaction could make the same."""
+        return 1 + bisect_left(self.alike(shown), self.positions.get(case.id, 0))
+
+    def alike(self, shown: list[Any]) -> list[int]:
+        """Give the positions of the cases that may have this redacted id and these inputs."""
         if (pattern := as_pattern(shown)) not in self._fitting:
             longest = pattern.longest_piece
             self._fitting[pattern] = [
@@ -104,7 +108,7 @@ class CaseIds:
                 for position, text in enumerate(self._texts)
                 if longest in text and could_be_equal(pattern, text)
             ]
-        return 1 + bisect_left(self._fitting[pattern], self.positions.get(case.id, 0))
+        return self._fitting[pattern]
 
 
 def numbered(stem: str, number: int) -> str:

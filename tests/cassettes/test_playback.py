@@ -409,3 +409,30 @@ def test_a_refresh_drops_the_old_extra_trials(project, model):
     project.run(ON, "--uaef-set-baseline")
     project.run(REFRESH, "--uaef-repeat=2")
     assert [name[-11:] for name in cassettes(project)] == ["trial1.json", "trial2.json"]
+
+
+ALIKE = """
+CASES = [Case(input=f"{who}@example.com", expected_output=who[0]) for who in os.environ["WHO"].split()]
+
+@pytest.mark.uaef_dataset(CASES, agent=agent)
+@pytest.mark.uaef("exact_match")
+def test_it(uaef, uaef_trace):
+    uaef.evaluate(uaef_trace)
+"""
+
+
+def test_a_case_does_not_play_the_recording_of_one_like_it(project, model, monkeypatch):
+    def run(who, mode):
+        monkeypatch.setenv("WHO", who)
+        return project.run(mode)
+
+    project.test(AGENT + ALIKE)
+    run("ann amy bob", ON)
+    for who, failed in (("amy", 1), ("abe ann amy bob", 4), ("bob amy ann", 2)):
+        result = run(who, ONLY)
+        assert result.parseoutcomes()["failed"] == failed
+        assert "may be another case's" in result.text
+    model.taken()
+    run("amy", ON)
+    assert len(model.taken()) == len(cassettes(project)) == 1
+    run("amy", ONLY).assert_outcomes(passed=1)
