@@ -1,8 +1,10 @@
 """The model calls of one trial: which are played back, which are sent, and what is kept."""
 
 import threading
+from bisect import bisect
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from itertools import count
 from pathlib import Path
 from time import perf_counter
 from typing import Any, NoReturn, Protocol
@@ -54,9 +56,14 @@ class Cassette:
         self._ignored = Ignored(settings.cassette_ignore)
         self._is_live, self._is_closed = mode == "refresh", False
         self._calls: list[Plain] = []
+        self._kept_starts: list[int] = []
         self._turns: list[Plain] = []
         self._has_sent = self._last_was_answered = False
-        self._in_flight, self._busy_since = 0, 0.0
+        self._starts, self._busy_since = count(), 0.0
+        # The thread of each call that is under way, by the number of its start.
+        self._in_flight: dict[int, int] = {}
+        # The starts of calls that overlapped in two threads, and so may come in either order.
+        self._races: list[tuple[int, int]] = []
         # The seconds that this turn's calls were waited for, and those that playback saved.
         self._waited = self._saved = 0.0
         self._started = perf_counter()
@@ -116,7 +123,7 @@ class Cassette:
             if call and call["response"]:
                 unused.remove(call)
                 response = self._values.restored(call["response"])
-                self._calls.append(call | {"request": request, "response": response})
+                self._keep(next(self._starts), call | {"request": request, "response": response})
                 self._saved += call["seconds"]
                 return response
             if self.mode == "only":
@@ -131,10 +138,17 @@ class Cassette:
             self._has_sent, self._last_was_answered = True, False
             response = {"format": "json", "body": make()}
             with self._lock:
-                self._calls.append({"request": request, "response": response, "seconds": 0})
+                call = {"request": request, "response": response, "seconds": 0}
+                self._keep(next(self._starts), call)
                 self._last_was_answered = True
         turn: Plain = response["body"]
         return turn
+
+    def _keep(self, start: int, call: Plain) -> None:
+        """Keep calls in the order of their starts, as that is how playback meets them."""
+        place = bisect(self._kept_starts, start)
+        self._kept_starts.insert(place, start)
+        self._calls.insert(place, call)
 
     @property
     def _has_agents_calls(self) -> bool:
@@ -190,29 +204,31 @@ class Cassette:
         with self._lock:
             self._has_sent = True
             self._busy_since = self._busy_since if self._in_flight else perf_counter()
-            self._in_flight += 1
+            start, thread = next(self._starts), threading.get_ident()
+            self._races += [(n, start) for n, other in self._in_flight.items() if other != thread]
+            self._in_flight[start] = thread
         try:
             yield sent
             response = None if sent.content is None else decode(sent.content_type, sent.content)
         except UnreadableError as error:
-            self._end(request, None)
+            self._end(start, request, None)
             self.fail(f"The model's response ({error}) is neither JSON nor a stream of it.")
         except BaseException:
-            self._end(request, None)
+            self._end(start, request, None)
             raise
-        self._end(request, response)
+        self._end(start, request, response)
 
-    def _end(self, request: Plain, response: Plain | None) -> None:
+    def _end(self, start: int, request: Plain, response: Plain | None) -> None:
         with self._lock:
             # Time in which calls overlap counts once, so that their seconds add up.
             now = perf_counter()
             seconds, self._busy_since = now - self._busy_since, now
-            self._in_flight -= 1
+            del self._in_flight[start]
             self._last_was_answered = response is not None
             if response is not None:
                 self._waited += seconds
                 call = {"request": request, "response": response, "seconds": round(seconds, 3)}
-                self._calls.append(call)
+                self._keep(start, call)
 
     def latency(self, measured: float) -> float:
         """Give the latency of the work since the last call of this, as if nothing was played.
@@ -223,9 +239,9 @@ class Cassette:
             waited, saved, self._waited, self._saved = self._waited, self._saved, 0, 0
             if not self._has_agents_calls:
                 return measured
-            count = len(self._calls)
+            made = len(self._calls)
             turns = [] if self._is_live else self._recording.get("turns", [])
-            then = next((turn for turn in turns if turn["calls"] == count), None)
+            then = next((turn for turn in turns if turn["calls"] == made), None)
             # Such a figure was not timed here: it is the provider's, from the response.
             is_stated = measured > perf_counter() - self._started
             if then:
@@ -236,7 +252,7 @@ class Cassette:
             else:
                 latency = measured if is_stated else measured + saved
             own = round(max(latency - waited - saved, 0), 3)
-            self._turns.append({"calls": count, "latency": latency, "own_seconds": own})
+            self._turns.append({"calls": made, "latency": latency, "own_seconds": own})
             return latency
 
     def with_recorded_times(self, trace: AgentTrace) -> AgentTrace:
@@ -274,7 +290,9 @@ class Cassette:
         placeholders: dict[str, Plain] = {}
         if not self._settings.keep_pii:
             redactor, context = self._redactor(), [self._place.inputs, to_plain(traces)]
-            calls, placeholders = redact_calls(redactor, calls, to_plain(expected), context)
+            places = {start: place for place, start in enumerate(self._kept_starts)}
+            races = [(places[a], places[b]) for a, b in self._races if a in places and b in places]
+            calls, placeholders = redact_calls(redactor, calls, to_plain(expected), context, races)
         path, case = self._place.settle(redactor)
         recording = {
             "case": case,

@@ -13,10 +13,14 @@ from pytest_uaef.privacy.redactor import RedactedValue
 _TOKENS = ("logprobs", "logprobsResult")
 _EMBEDDING = "its embedding would let a reader test a guess at the personal data in its request"
 _EXPECTED = "the model wrote personal data that the case expects, but that no request holds"
+_RACED = "only redacted values tell it from a call that another thread made at the same time"
+
+# The places of two calls that may start in either order, the earlier one first.
+Race = tuple[int, int]
 
 
 def redact_calls(
-    redactor: Redactor, calls: list[Plain], expected: Any, context: Any
+    redactor: Redactor, calls: list[Plain], expected: Any, context: Any, races: list[Race]
 ) -> tuple[list[Plain], dict[str, Plain]]:
     """Give the redacted calls, and what is known of each placeholder in them.
 
@@ -28,8 +32,8 @@ def redact_calls(
     values, wanted = redactor.values(), json.dumps(expected)
     placeholders: dict[str, Plain] = {}
     given: dict[str, None] = {}
-    redacted = []
-    for call, (request, content) in zip(calls, parts, strict=True):
+    redacted, unclear = [], _unclear([request for request, _ in parts], races, values)
+    for place, (call, (request, content)) in enumerate(zip(calls, parts, strict=True)):
         asked, answered = (_placeholders(each, values) for each in (request, content))
         given |= dict.fromkeys(name for name in asked if name not in placeholders)
         for name in (each for each in (*asked, *answered) if each not in placeholders):
@@ -38,10 +42,28 @@ def redact_calls(
         unknown = (n for n in answered if n not in given and "from" not in placeholders[n])
         why = _EXPECTED if any(name in wanted for name in unknown) else None
         why = _EMBEDDING if asked and _has_vector(call["response"]) else why
+        why = _RACED if place in unclear else why
         response = _response(call["response"], content, is_changed=bool(answered))
         outcome = {"response": None, "withheld": why} if why else {"response": response}
         redacted.append(call | {"request": request} | outcome)
     return redacted, placeholders
+
+
+def _unclear(
+    requests: list[Plain], races: list[Race], values: dict[str, RedactedValue]
+) -> set[int]:
+    """Find the racing calls that differ only in values which no earlier request shows."""
+    if not (races and values):
+        return set()
+    names = [set(_placeholders(request, values)) for request in requests]
+    shapes = [PLACEHOLDER.sub(r"\1", json.dumps(request)) for request in requests]
+    return {
+        place
+        for a, b in races
+        if shapes[a] == shapes[b] and requests[a] != requests[b]
+        if all(names[each].difference(*names[:a]) for each in (a, b))
+        for place in (a, b)
+    }
 
 
 def _content(response: Plain) -> Plain:

@@ -1,6 +1,7 @@
 """Personal data stays out of a cassette, and comes back from the request."""
 
 import json
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
@@ -31,6 +32,19 @@ class Shelf:
                 sent.content_type, sent.content = response
         cassette.close(expected=self.expected)
         return self.path.read_text()
+
+    def record_overlapping(self, first, second, run=lambda call: call()):
+        """The second call starts later and ends sooner. Each is answered with its place."""
+        cassette = Cassette(self, "refresh", self._settings)
+
+        def inner():
+            with cassette.sending(request(second)) as sent:
+                sent.content_type, sent.content = body({"place": 2})
+
+        with cassette.sending(request(first)) as sent:
+            run(inner)
+            sent.content_type, sent.content = body({"place": 1})
+        cassette.close()
 
     def play(self, *contents):
         cassette = Cassette(self, "only", self._settings)
@@ -137,3 +151,18 @@ def test_a_value_that_the_model_made_up_stays_a_placeholder(shelf):
     shelf.record(*calls)
     with pytest.raises(CassetteError, match="that the case expects"):
         shelf.play("Hi")
+
+
+def test_overlapping_calls_keep_their_own_answers(shelf):
+    shelf.record_overlapping("a@example.com", "b@example.com")
+    assert shelf.play("a@example.com")["body"] == {"place": 1}
+    assert shelf.play("a@example.com", "b@example.com")["body"] == {"place": 2}
+
+
+def test_alike_calls_of_two_threads_are_withheld(shelf):
+    with ThreadPoolExecutor() as pool:
+        for second in ("To b@example.com", "b@example.com"):
+            shelf.record_overlapping("a@example.com", second, lambda c: pool.submit(c).result())
+            assert ("withheld" in shelf.path.read_text()) is (second == "b@example.com")
+    with pytest.raises(CassetteError, match="another thread"):
+        shelf.play("b@example.com")
