@@ -98,6 +98,7 @@ def _card(value: str) -> re.Match[str] | None:
 _NUMBER = "(?:_?(?:number|num|no))?"
 HEADER = Label("credential", _header)
 SECRET = Label("credential", _secret)
+OPAQUE = Label("credential", _opaque)
 _PEOPLE = (
     "(?:customer|passenger|patient|person|people|employee|guest|travell?er|recipient|sender|student"
     "|(?:card|account|policy)?_?holder|beneficiary|applicant|candidate|contact|buyer|payee|payer"
@@ -122,7 +123,7 @@ _NAMES = (
         SECRET,
     ),
     ("authorization|cookie", HEADER),
-    ("token|pwd?|credentials?|access_?key", Label("credential", _opaque)),
+    ("token|pwd?|credentials?|access_?key", OPAQUE),
     (
         f"(?:pin{_NUMBER}|cvv2?|cvc|otp)(?:_code)?|security_?code",
         Label("credential", _CODE.fullmatch),

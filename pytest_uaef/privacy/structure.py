@@ -9,21 +9,26 @@ from pytest_uaef.privacy.labels import (
     NAME_KEYS,
     NEEDS_PARENT,
     ONLY_PEOPLE_HAVE,
+    OPAQUE,
     ROLES,
     SECRET,
     WRAPPERS,
     Label,
+    generated,
     label_for,
     label_of_pair,
     label_under,
 )
 
+_LOGIN = "(?:auth|authentication|authorization|credentials?)"
+_LOGIN_KEY = re.compile(rf".*{_LOGIN}", re.IGNORECASE)
 # JSON text with one of these is parsed, since only its structure shows all of its labels.
 SIGNS = (
     rf'(?i)(?:values?|"(?:val|v|content|text|data|answer|default|{NEEDS_PARENT}))\\*"\s*:\s*[^\s{{]'
     r'|(?:key|token|secret|password|authorization|cookie)\\*",|[:,\[]\s*[2-6]\d{12,18}\b'
     rf'|{ROLES}\\*":\s*\[?\\*"|(?:password|secret|key)s?\\*":\s*\{{|\[\s*\[\s*\\*"|"columns\\*":'
     r'|\{\s*\\*"[SLM]\\*":'
+    rf'|{_LOGIN}\\*":\s*\{{|"type\\*":\s*\\*"[\w-]*(?:key|token|secret)'
 )
 _NAME_KEY = re.compile(rf".*(?:{NAME_KEYS})", re.IGNORECASE)
 _VALUE_KEY = re.compile(r".*values?|val|v|content|text|data|answer|default", re.IGNORECASE)
@@ -41,10 +46,21 @@ def labels_of_fields(node: dict[str, Any], parent: str, label: Label | None) -> 
         labels = {key: own for key in node if (own := label_for(f"secret_{key}"))} | labels
     if label:
         labels = labels | {key: label for key in WRAPPERS if key in node}
+    if "key" in node and not values and (own := _label_of_key(node, parent)):
+        labels = labels | {"key": own}
     for name in names:
         if isinstance(node[name], str) and (named := label_for(node[name])):
             return dict.fromkeys(values, named) | labels
     return labels
+
+
+def _label_of_key(node: dict[str, Any], parent: str) -> Label | None:
+    """Label a bare `key`, as in {"authentication": {"type": "api_key", "key": ...}}."""
+    if _LOGIN_KEY.fullmatch(parent):
+        return OPAQUE
+    named = label_for(node["type"]) if isinstance(node.get("type"), str) else None
+    # In a form's description, it is the name of a field.
+    return Label("credential", generated) if named and named.kind == "credential" else None
 
 
 @lru_cache(maxsize=512)

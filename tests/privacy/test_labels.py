@@ -126,3 +126,14 @@ def test_colours_hide_no_shape_and_are_kept():
 def test_a_card_that_is_a_number_is_replaced_under_any_key(key, form):
     real = forms({key: 4111111111111111})[form]
     assert Redactor().redact(real) == forms({key: "[CREDIT_CARD_1]"})[form]
+
+
+@pytest.mark.parametrize("write", [dict, json.dumps])
+def test_a_bare_key_is_labelled_by_its_parent_or_its_type(write):
+    for data in (
+        {"authentication": {"type": "key_and_key_id", "key": SECRET}},
+        {"type": "api_key", "key": SECRET},
+    ):
+        assert SECRET not in str(Redactor().redact(write(data)))
+    for data in ({"type": "password", "key": "userPassword"}, {"type": "s3", "key": SECRET}):
+        assert Redactor().redact(write(data)) == write(data)
