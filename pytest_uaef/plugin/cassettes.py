@@ -115,8 +115,10 @@ class CassettePlugin:
 
     @pytest.hookimpl(wrapper=True, trylast=True)
     def pytest_runtest_teardown(self, item: pytest.Item) -> Generator[None, None, None]:
+        cassette = self._state_of(item).cassette if uses_uaef(item) else None
+        has_failed = bool(cassette and cassette.failure)
         try:
-            with self._running_as(None):
+            with self._running_as(cassette), _failure_first(cassette, only_if_raised=has_failed):
                 return (yield)
         finally:
             if uses_uaef(item):
@@ -145,22 +147,38 @@ class CassettePlugin:
     def pytest_fixture_setup(
         self, fixturedef: pytest.FixtureDef[Any], request: pytest.FixtureRequest
     ) -> Generator[None, Any, Any]:
-        """A wider fixture has its own cassette, as any test may be the first to need it."""
-        if fixturedef.scope == "function" or fixturedef.argname not in self._fixtures:
+        """A wider fixture has its own cassettes, as any test may be its first or its last."""
+        if fixturedef.scope == "function":
             return (yield)
-        name = "::".join(filter(None, [request.node.nodeid, f"{fixturedef.argname}.fixture"]))
-        case = CaseRef(str(getattr(request, "param_index", 0) or ""), [])
-        place = TrialPlace(self._folder(name), case, self._session.redactor.case_ids([case]), 0)
-        cassette = Cassette(place, self._settings.cassettes, self._settings)
+        # Finalizers run last to first, so these two stand around the fixture's own.
+        fixturedef.addfinalizer((teardown := ExitStack()).close)
+        around = self._running_fixture(fixturedef.argname, request, "teardown")
         try:
-            with self._running_as(cassette), _failure_first(cassette):
-                value = yield
-            cassette.close()
+            with self._running_fixture(fixturedef.argname, request, "fixture"):
+                return (yield)
         except CassetteError as error:
             # Later tests get the error too, and not what the fixture made of it.
             fixturedef.cached_result = None, fixturedef.cache_key(request), (error, None)  # type: ignore[arg-type]
             raise
-        return value
+        finally:
+            fixturedef.addfinalizer(lambda: teardown.enter_context(around))
+
+    @contextmanager
+    def _running_fixture(
+        self, fixture: str, request: pytest.FixtureRequest, part: str
+    ) -> Iterator[None]:
+        if fixture not in self._fixtures:
+            # Only a test that asks for it by `getfixturevalue` has a cassette at its set-up.
+            with self._running_as(None if part == "teardown" else self._running):
+                yield
+            return
+        name = "::".join(filter(None, [request.node.nodeid, f"{fixture}.{part}"]))
+        case = CaseRef(str(getattr(request, "param_index", 0) or ""), [])
+        place = TrialPlace(self._folder(name), case, self._session.redactor.case_ids([case]), 0)
+        cassette = Cassette(place, self._settings.cassettes, self._settings)
+        with self._running_as(cassette), _failure_first(cassette):
+            yield
+        cassette.close()
 
 
 @contextmanager

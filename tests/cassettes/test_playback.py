@@ -436,3 +436,22 @@ def test_a_case_does_not_play_the_recording_of_one_like_it(project, model, monke
     run("amy", ON)
     assert len(model.taken()) == len(cassettes(project)) == 1
     run("amy", ONLY).assert_outcomes(passed=1)
+
+
+@pytest.mark.parametrize("scope", ["function", "module"])
+def test_a_teardown_is_recorded(project, model, monkeypatch, scope):
+    fixture = f"""
+@pytest.fixture(scope="{scope}", autouse=True)
+def memory():
+    yield
+    agent("memory")
+"""
+    suite(project, 2, agent=fixture)
+    project.run(ON).assert_outcomes(passed=2)
+    model.taken()
+    project.run(ONLY, "-k", "c0").assert_outcomes(passed=1)
+    monkeypatch.setenv("PROMPT_memory", "Be brief.")
+    result = project.run(ONLY, "-k", "c0")
+    assert result.ret == 1
+    assert "the request has changed" in result.text
+    assert model.taken() == []
