@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from typing import Any
 from urllib.parse import unquote
 
-from pytest_uaef.cassettes.texts import Plain, map_leaves
+from pytest_uaef.cassettes.texts import Plain
 from pytest_uaef.models import digest
 
 # Other services have such paths too, so the body must also name a model and an input.
@@ -20,7 +20,11 @@ _GOOGLE_OR_BEDROCK = re.compile(
     r"|/publishers/.+:(?:predict|rawPredict|streamRawPredict)$"
     r"|/model/.+/(?:converse(?:-stream)?|invoke(?:-with-response-stream)?|count-tokens)$"
 )
-_FILE = re.compile(r"(?:data:[\w/+.-]+;base64,)?[A-Za-z0-9+/_-]{1000,}={0,2}")
+_FILE = re.compile(r"data:[\w/+.;=-]*;base64,[\w+/=\s-]+|[A-Za-z0-9+/_-]{1000,}={0,2}")
+# Shorter base64 looks like any word, so only its place shows that it is a file.
+_BASE64 = re.compile(r"[A-Za-z0-9+/_\n-]+={0,2}\n?")
+_FILE_KEYS = ("bytes", "file_data")
+_BESIDE_DATA = ("media_type", "mimeType", "mime_type", "format")
 
 
 def is_model_path(path: str) -> bool:
@@ -40,12 +44,18 @@ def model_request(path: str, body: bytes | str) -> Plain | None:
         return None
     # OpenAI Agents makes one up for each run, and it does not change the answer.
     fields.pop("prompt_cache_key", None)
-    return {"path": unquote(path), "body": map_leaves(fields, _without_file)}
+    return {"path": unquote(path), "body": _without_files(fields)}
 
 
-def _without_file(leaf: Any) -> Any:
-    is_file = isinstance(leaf, str) and _FILE.fullmatch(leaf)
-    return f"[file {digest(leaf)}]" if is_file else leaf
+def _without_files(node: Any, pattern: re.Pattern[str] = _FILE) -> Any:
+    if isinstance(node, dict):
+        has_data = node.get("type") != "text" and any(key in node for key in _BESIDE_DATA)
+        keys = (*_FILE_KEYS, "data") if has_data else _FILE_KEYS
+        return {k: _without_files(v, _BASE64 if k in keys else _FILE) for k, v in node.items()}
+    if isinstance(node, list):
+        return list(map(_without_files, node))
+    is_file = isinstance(node, str) and (_FILE.fullmatch(node) or pattern.fullmatch(node))
+    return f"[file {digest(node)}]" if is_file else node
 
 
 def made_up_ids(request: Plain) -> Iterator[str]:

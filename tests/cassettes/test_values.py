@@ -166,3 +166,22 @@ def test_alike_calls_of_two_threads_are_withheld(shelf):
             assert ("withheld" in shelf.path.read_text()) is (second == "b@example.com")
     with pytest.raises(CassetteError, match="another thread"):
         shelf.play("b@example.com")
+
+
+@pytest.mark.parametrize(
+    "part",
+    [
+        {"file": {"file_data": "data:text/csv;charset=utf-8;base64,§"}},
+        {"file": {"file_data": "§"}},
+        {"input_audio": {"format": "wav", "data": "§"}},
+        {"source": {"type": "base64", "media_type": "application/pdf", "data": "§"}},
+        {"inlineData": {"mimeType": "text/csv", "data": "§"}},
+        {"document": {"source": {"bytes": "§"}}},
+    ],
+)
+def test_a_small_file_is_not_stored(shelf, part):
+    one, other = (json.loads(json.dumps(part).replace("\\u00a7", x)) for x in ("QW5u", "Qm9i"))
+    assert "QW5u" not in shelf.record(([one], body({"ok": True})))
+    assert shelf.play([one])["body"] == {"ok": True}
+    with pytest.raises(CassetteError, match="has changed"):
+        shelf.play([other])
