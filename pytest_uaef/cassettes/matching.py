@@ -12,6 +12,7 @@ from pytest_uaef.cassettes.ignoring import IGNORED
 from pytest_uaef.cassettes.spellings import rewrite
 from pytest_uaef.cassettes.texts import Plain, document, escaped, map_leaves
 from pytest_uaef.privacy import PLACEHOLDER, dates
+from pytest_uaef.privacy.people import any_text
 from pytest_uaef.privacy.view import unescaped
 
 _LETTERS = r"(?:[^\W\d_]|\\+u[0-9a-fA-F]{4})++"
@@ -156,6 +157,8 @@ class _Match:
             shape = re.compile(_SHAPES.get(label, _ONE_WORD))
             ends = (end for end in range(at + 1, at + 200) if real.startswith(after, end))
             texts = (real[at:end] for end in ends if end <= len(real))
+            # Such as "null" or "not found", which redaction would not have taken for a value.
+            texts = (text for text in texts if label not in ("NAME", "ADDRESS") or any_text(text))
             readings = [(text, unescaped(text)) for text in texts if shape.fullmatch(text)]
             readings = [each for each in readings if not is_settled or each[1] == known[name]]
         if is_settled or is_ignored:

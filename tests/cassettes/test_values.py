@@ -185,3 +185,11 @@ def test_a_small_file_is_not_stored(shelf, part):
     assert shelf.play([one])["body"] == {"ok": True}
     with pytest.raises(CassetteError, match="has changed"):
         shelf.play([other])
+
+
+@pytest.mark.parametrize("broken", [{"street": "not found"}, {"last_name": "None"}])
+def test_a_missing_value_does_not_match_a_placeholder(shelf, broken):
+    row = {"street": "12 Elm Road", "last_name": "Okafor"}
+    shelf.record((json.dumps(row), body({})))
+    with pytest.raises(CassetteError, match="has changed"):
+        shelf.play(json.dumps(row | broken))
