@@ -29,6 +29,10 @@ from pytest_uaef.settings import Settings
 _SLOWER = 1.0
 # The path of the calls that are a simulated user's turns.
 _USER = "simulated user"
+_ONCE = (
+    "If the agent makes this call once per process, as with a cache, make it in a session fixture "
+    "first: otherwise only the first case records it."
+)
 
 
 class Place(Protocol):
@@ -187,7 +191,7 @@ class Cassette:
                 "if the data is made up, record it with --uaef-keep-pii."
             )
         if not (unused := self._recording["calls"]):
-            return f"{which}, which ends before it. {cure}"
+            return f"{which}, which ends before it. {cure} {_ONCE}"
         # The recorded calls go along because their labels may be all that reveals a value.
         context = [self._calls, self._values.restored({"later": unused}), self._place.inputs]
         if not self._settings.keep_pii:
@@ -195,7 +199,7 @@ class Cassette:
         [masked] = self._ignored.masked([{"request": request, "response": None}])
         diff = request_diff(unused[0]["request"], masked["request"])
         volatile = "If the text changes by itself, add it to the setting cassette_ignore."
-        return f"{which}: the request has changed. {cure} {volatile}\n{diff}"
+        return f"{which}: the request has changed. {cure} {volatile} {_ONCE}\n{diff}"
 
     @contextmanager
     def sending(self, request: Plain) -> Iterator["Sent"]:

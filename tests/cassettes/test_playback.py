@@ -455,3 +455,20 @@ def memory():
     assert result.ret == 1
     assert "the request has changed" in result.text
     assert model.taken() == []
+
+
+def test_a_call_made_once_per_process_plays_back_from_a_fixture(project, model):
+    agent = """
+import functools
+index = functools.cache(lambda: ask("Build the index."))
+
+def agent(text):
+    return ask(index(), text)
+"""
+    suite(project, 2, agent=agent)
+    project.run(ON)
+    assert "make it in a session fixture" in project.run(ONLY, "-k", "c1").text
+    fixture = "@pytest.fixture(scope='session', autouse=True)\ndef built():\n    index()\n"
+    suite(project, 2, agent=agent + fixture)
+    project.run(REFRESH)
+    project.run(ONLY, "-k", "c1").assert_outcomes(passed=1)
