@@ -7,6 +7,7 @@ from datetime import date
 from itertools import product
 from urllib.parse import quote, unquote
 
+from pytest_uaef.cassettes.texts import escaped
 from pytest_uaef.privacy import dates
 
 _WORD = re.compile(r"[^\W\d_]+|\d+")
@@ -18,6 +19,8 @@ _PLAIN: dict[str, Callable[[str], str]] = {
     "title": str.title,
     "quoted": lambda value: quote(value, safe=""),
     "unquoted": unquote,
+    "escaped": escaped,
+    "unescaped": lambda value: re.sub(r'\\(["\\])', r"\1", value),
     "compact": lambda value: re.sub(r"\W", "", value),
 }
 _MONTHS = "January February March April May June July August September October November December"

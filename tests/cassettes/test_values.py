@@ -12,6 +12,8 @@ from pytest_uaef.errors import CassetteError
 from pytest_uaef.settings import Settings
 from tests.cassettes import models
 
+QUOTED = json.dumps({"street": '12 Rue "X"'})
+
 
 class Shelf:
     inputs = expected = None
@@ -77,6 +79,8 @@ def body(fields):
         (json.dumps({"first_name": "José"}), {"text": "Hola JOSÉ, José."}, "Jos"),
         ("User " + json.dumps({"first_name": "José"}), {"text": "Hola José."}, "Jos"),
         ([{"password": 'say "x" 9!'}], {"args": json.dumps({"code": 'say "x" 9!'})}, "say"),
+        (f"Say {QUOTED}", {"text": QUOTED}, "Rue"),
+        (QUOTED, {"text": f"It is {QUOTED}"}, "Rue"),
         ([{"ann@example.com": 1}], {"ann@example.com": 2}, "ann@"),
         ("Ship to 12 Elm St. Apt 4, please.", {"street": "12 Elm St. Apt 4"}, "Elm"),
         ("Is [EMAIL_1] ann@example.com?", {"text": "[EMAIL_1] is ann@example.com"}, "ann@"),
