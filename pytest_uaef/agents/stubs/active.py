@@ -61,6 +61,8 @@ _declined: ContextVar[tuple[Sequence[ToolCall], str]] = ContextVar(
     "uaef_declined", default=((), "")
 )
 _running: set[CaseStubs] = set()
+# The case with stubs that this code descends from. Unlike `_current`, it reaches plain threads.
+ORIGIN: ContextVar[CaseStubs | None] = ContextVar("uaef_stubs_origin", default=None)
 
 
 def current_stubs() -> CaseStubs:
@@ -69,7 +71,7 @@ def current_stubs() -> CaseStubs:
 
 @contextmanager
 def running(stubs: CaseStubs) -> Iterator[None]:
-    token = _current.set(stubs)
+    token, origin = _current.set(stubs), ORIGIN.set(stubs if stubs.answers else None)
     _running.add(stubs)
     try:
         yield
@@ -80,6 +82,7 @@ def running(stubs: CaseStubs) -> Iterator[None]:
     finally:
         _running.discard(stubs)
         _current.reset(token)
+        ORIGIN.reset(origin)
     # The framework may have wrapped the refusal, or taken it for a failed call and gone on.
     if stubs.stray_call:
         raise _stray(stubs.stray_call)
@@ -106,6 +109,7 @@ def answer_for(name: str, call_id: str | None = None, tool: Hashable = None) -> 
     if own in _running:
         return None
     # The caller has lost its context, or has that of a case that is over.
+    own = own or ORIGIN.get()
     cases = [each for each in (own, *_running.copy()) if each and each.stubbed_name(name, tool)]
     # What a case that timed out has left running is no fault of the others.
     blamed = [] if own and own.has_failed else cases
