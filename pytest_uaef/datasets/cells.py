@@ -8,7 +8,7 @@ from typing import Any
 
 from pydantic import ValidationError
 
-from pytest_uaef.datasets.columns import fold
+from pytest_uaef.datasets.row import fold
 from pytest_uaef.datasets.strict_json import parse_json
 from pytest_uaef.errors import first_problem, suggest
 from pytest_uaef.models import ToolCall, as_text, to_plain

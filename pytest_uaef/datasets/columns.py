@@ -1,11 +1,11 @@
 """Which column holds which field."""
 
-import re
 from collections.abc import Mapping, Sequence
 from difflib import get_close_matches
 from functools import lru_cache
 
-from pytest_uaef.datasets.row import Row
+from pytest_uaef.datasets.near_misses import field_meant
+from pytest_uaef.datasets.row import Row, fold
 from pytest_uaef.errors import DatasetError, suggest
 
 ColumnMap = Mapping[str, str | Sequence[str]]
@@ -43,12 +43,6 @@ _NOT_MISSPELT = frozenset({"content", "contents", "conversation", "conversations
 _STRICTER = {"expectedstate": 0.9}
 
 
-@lru_cache(maxsize=4096)
-def fold(name: object) -> str:
-    """A name without its letter case, spaces and punctuation."""
-    return re.sub(r"[\W_]+", "", str(name)).casefold()
-
-
 _FIELDS = {fold(alias): field for field, aliases in ALIASES.items() for alias in aliases}
 
 
@@ -77,6 +71,15 @@ class Columns:
         header = tuple(row.cells)
         if (layout := self._layouts.get(header)) is None:
             layout = self._layouts[header] = self._lay_out(row)
+        for column, value in row.cells.items():
+            if (name := fold(column)) not in self._fields:
+                meant = _misspelt_field(name) or field_meant(name, value)
+                if meant and meant not in layout:
+                    raise row.error(
+                        column,
+                        f"unknown column. Did you mean {meant!r}? If not, keep it with "
+                        f'columns={{"metadata": "{column}"}}.',
+                    )
         return layout
 
     def check_all_found(self, source: object) -> None:
@@ -96,14 +99,6 @@ class Columns:
                 first = layout.setdefault(field, column)
                 if first != column and fold(first) == fold(column):
                     raise row.error(column, f"it repeats {first!r}. Remove or rename one.")
-        for column in row.cells:
-            meant = None if fold(column) in self._fields else _misspelt_field(fold(column))
-            if meant and meant not in layout:
-                raise row.error(
-                    column,
-                    f"unknown column. Did you mean {meant!r}? If not, keep it with "
-                    f'columns={{"metadata": "{column}"}}.',
-                )
         return layout
 
 

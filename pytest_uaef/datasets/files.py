@@ -6,10 +6,10 @@ from typing import Any
 
 from pytest_uaef._util.files import read_text
 from pytest_uaef._util.yaml import ITEM, Keys, parse_yaml
-from pytest_uaef.datasets.columns import Columns, fold
+from pytest_uaef.datasets.columns import Columns
 from pytest_uaef.datasets.delimited import read_delimited
 from pytest_uaef.datasets.formats import adk
-from pytest_uaef.datasets.row import Row, as_row, check_row_count, check_size
+from pytest_uaef.datasets.row import Row, as_row, check_row_count, check_size, fold
 from pytest_uaef.datasets.strict_json import parse_json
 from pytest_uaef.errors import DatasetError
 

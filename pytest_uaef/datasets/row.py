@@ -1,5 +1,7 @@
 """A row of a dataset, and where it stands."""
 
+import re
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 from pytest_uaef.errors import DatasetError
@@ -39,3 +41,9 @@ def check_size(place: object, size: int) -> None:
             f"{place}: holds more than {MAX_BYTES // 2**20} MiB. "
             "Split it and use a glob, or keep traces in files of their own."
         )
+
+
+@lru_cache(maxsize=4096)
+def fold(name: object) -> str:
+    """A name without its letter case, spaces and punctuation."""
+    return re.sub(r"[\W_]+", "", str(name)).casefold()

@@ -7,9 +7,9 @@ from pathlib import Path
 from unicodedata import normalize
 
 from pytest_uaef._util.files import file_errors
-from pytest_uaef.datasets.columns import Columns, fold
+from pytest_uaef.datasets.columns import Columns
 from pytest_uaef.datasets.files import read_rows
-from pytest_uaef.datasets.row import Row
+from pytest_uaef.datasets.row import Row, fold
 from pytest_uaef.errors import DatasetError
 from pytest_uaef.models import EvaluationResult, as_text, to_plain
 from pytest_uaef.review.item import Label, ReviewError, ReviewItem, conversation

@@ -46,6 +46,29 @@ def test_a_near_miss_is_an_error_unless_kept_on_purpose(column, meant):
     assert one({column: "x"}, columns={"metadata": column}).metadata == {column: "x"}
 
 
+@pytest.mark.parametrize(
+    ("column", "value", "meant"),
+    [
+        ("stubs", {"refund": {"result": "ok"}}, "tool_stubs"),
+        ("Tool mocks", '{"refund": [{"error": "down"}]}', "tool_stubs"),
+        ("user", {"goal": "A refund.", "facts": "A7"}, "simulated_user"),
+        ("user_simulator", "Get a refund.", "simulated_user"),
+        ("final_state", {"a": 1}, "expected_state"),
+        ("End state", '{"a": 1}', "expected_state"),
+    ],
+)
+def test_a_near_name_with_the_fields_shape_is_an_error_in_any_row(column, value, meant):
+    with pytest.raises(DatasetError, match=f"row 2, column '{column}'.*Did you mean '{meant}'"):
+        load_dataset([{"input": "a", column: None}, {"input": "b", column: value}])
+    assert one({column: value}, columns={"metadata": column}).metadata == {column: value}
+
+
+def test_a_near_name_with_another_shape_is_metadata():
+    cells = {"stubs": "none", "mocked": True, "user": {"name": "Ann"}, "final_state": "closed"}
+    cells |= {"initial_state": {"a": 1}, "scenario": "refund", "user_note": "[urgent", "sim": 3}
+    assert one(cells).metadata == cells
+
+
 def test_ordinary_columns_are_metadata():
     names = "trace_id question_id answered content race expected_intent expected_cost text type"
     cells = dict.fromkeys(names.split(), "x")

@@ -2,8 +2,7 @@
 
 from typing import Any
 
-from pytest_uaef.datasets.columns import fold
-from pytest_uaef.datasets.row import Row
+from pytest_uaef.datasets.row import Row, fold
 from pytest_uaef.models import AgentTrace, Message, as_text
 
 _TRACE_COLUMNS = {

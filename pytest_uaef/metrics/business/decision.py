@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 from pydantic import BaseModel
 
 from pytest_uaef._util.caching import cached_property
-from pytest_uaef.datasets.columns import fold
+from pytest_uaef.datasets.row import fold
 from pytest_uaef.errors import DatasetError
 from pytest_uaef.metrics.base import TraceLacksData
 from pytest_uaef.metrics.business.expressions import Fields, Miss, parsed
