@@ -149,7 +149,8 @@ class TraceSource:
             seconds = self._settings.agent_timeout
             snapshot = snapshot_by(self._snapshot)
             with using_loop(self._loop), self._with_cassette(state):
-                user = None if self._player is None else user_for(case, self._player, state.repeat)
+                player = self._player
+                user = None if player is None else user_for(case, player, state.repeat, seconds)
                 native = run_case(
                     agent,
                     case,

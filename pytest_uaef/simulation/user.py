@@ -6,6 +6,8 @@ from functools import partial
 from typing import Any
 
 from pytest_uaef._util.async_bridge import run_sync
+from pytest_uaef._util.deadlines import LoopBlockedError, within
+from pytest_uaef._util.exits import exits_as_errors
 from pytest_uaef.adapters.pauses import YES_OR_NO
 from pytest_uaef.agents.approvals import is_yes_or_no
 from pytest_uaef.agents.conversation import History, User
@@ -48,6 +50,8 @@ Answer with one JSON object and nothing else. It has these two keys, in this ord
 - "done": true or false.
 - "message": your words alone. If you are done, leave it empty: no thanks and no goodbye."""
 
+_TOO_SLOW = "uaef_user took over {:g} s. If it needs longer, raise the setting agent_timeout."
+
 _SCHEMA = {
     "type": "object",
     "properties": {"done": {"type": "boolean"}, "message": {"type": "string"}},
@@ -56,17 +60,17 @@ _SCHEMA = {
 }
 
 
-def user_for(case: Case, player: Player, repeat: int) -> User | None:
+def user_for(case: Case, player: Player, repeat: int, timeout: float | None = None) -> User | None:
     """The user of one conversation, if the case has one.
 
     Each repeat has turns of its own, so that trials stay independent. A model's turns go to the
-    cassette that is in use when this is called.
+    cassette that is in use when this is called. `timeout` is a function's seconds for each turn.
     """
     if case.simulated_user is None:
         return None
     if isinstance(player, Judge):
         return _ModelUser(case.simulated_user, player.for_repeat(repeat))
-    return partial(_ask_function, player, case)
+    return partial(_ask_function, player, case, timeout)
 
 
 def _failure(history: History, cause: str, *, is_lasting: bool = False) -> SimulatorError:
@@ -75,15 +79,26 @@ def _failure(history: History, cause: str, *, is_lasting: bool = False) -> Simul
     return SimulatorError(text, is_lasting=is_lasting)
 
 
-def _ask_function(function: Callable[..., Any], case: Case, history: History) -> Any:
+def _ask_function(
+    function: Callable[..., Any], case: Case, timeout: float | None, history: History
+) -> Any:
+    def ask() -> Any:
+        return run_sync(function(copy_data(case), history))
+
     try:
-        message = run_sync(function(copy_data(case), history))
+        with exits_as_errors("function"):
+            message = ask() if timeout is None else within(timeout, _TOO_SLOW.format(timeout), ask)
+    except LoopBlockedError:  # The case is started again.
+        raise
     except Exception as error:
         cause = f"The function of uaef_user raised {describe_exception(error)}"
         raise _failure(history, cause) from error
     if not isinstance(message, str | Mapping | None):
         kind = type(message).__name__
         cause = f"The function of uaef_user must return the next message or None, not a {kind}."
+        raise _failure(history, cause)
+    if message is not None and not (message.strip() if isinstance(message, str) else message):
+        cause = "The function of uaef_user returned an empty message. To stop, return None."
         raise _failure(history, cause)
     return message
 

@@ -1,6 +1,9 @@
 """The simulated user, through pytest and the page."""
 
+import asyncio
 import json
+import sys
+import time
 
 import pytest
 
@@ -255,3 +258,18 @@ def test_the_gates_extra_trials_have_the_user_too(project):
     run = project.stored()
     assert run.trials[-1].extra in ("confirm", "second_pass")
     assert asked(run.results[-1].trace) == ["Refund 0", "A7"]
+
+
+@pytest.mark.parametrize(
+    ("function", "timeout", "cause"),
+    [
+        (lambda *_: sys.exit(0), 30, "uaef_user raised .*SystemExit"),
+        (lambda *_: " ", 30, "empty message"),
+        (lambda *_: {}, None, "empty message"),
+        (lambda *_: time.sleep(30), 0.05, "uaef_user took over 0.05 s"),
+        (lambda *_: asyncio.sleep(30), 0.05, "uaef_user took over 0.05 s"),
+    ],
+)
+def test_a_function_that_exits_hangs_or_says_nothing_is_the_users_failure(function, timeout, cause):
+    with pytest.raises(SimulatorError, match=f"simulated user failed at turn 2.*{cause}"):
+        run_case(as_agent(lambda text: text), CASE, user=user_for(CASE, function, 0, timeout))
