@@ -1,7 +1,7 @@
 """`agent_timeout` for an agent that runs in this process."""
 
 from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, ExitStack, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
 from functools import partial
 from typing import TypeVar
 
@@ -31,6 +31,9 @@ class TimeLimit:
     @contextmanager
     def around(self, conversation: AbstractContextManager[T]) -> Iterator[T]:
         """Limit the opening and the closing, in which a factory's code runs."""
+        if isinstance(conversation, nullcontext):  # No code runs, and a deadline costs a thread.
+            yield conversation.enter_result
+            return
         stack = ExitStack()
         try:
             yield self.run("its set-up", partial(stack.enter_context, conversation))
