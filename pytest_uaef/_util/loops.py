@@ -188,6 +188,12 @@ class BorrowedLoop(Loop):
         self.was_used = False
         self._thread = threading.current_thread()
 
+    @property
+    def can_be_waited_on(self) -> bool:
+        """Whether the loop would run while this thread waits for it."""
+        is_driven = threading.current_thread() is self._thread or self.loop.is_running()
+        return is_driven and asyncio._get_running_loop() is None
+
     def _finish(self, call: _Call, deadline: Deadline | None) -> None:
         self.was_used, interruptions = True, Deadline.interruptions
         self.wait(_ends_of(call, deadline))

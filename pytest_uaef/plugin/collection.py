@@ -23,6 +23,7 @@ from pytest_uaef.plugin.agent_fixtures import drop_agents
 from pytest_uaef.plugin.context import Context
 from pytest_uaef.plugin.evaluator import Evaluator
 from pytest_uaef.plugin.extra_runner import ExtraRunner
+from pytest_uaef.plugin.fixture_loops import state_loop
 from pytest_uaef.plugin.gate_report import fail
 from pytest_uaef.plugin.item_state import Dataset, ItemState, Shared
 from pytest_uaef.plugin.judges import Judges
@@ -52,6 +53,7 @@ from pytest_uaef.plugin.usage_checks import (
 from pytest_uaef.plugin.variants import variants_of
 from pytest_uaef.session.extra_trials import may_take_extra_trials
 from pytest_uaef.session.replay import Replay
+from pytest_uaef.simulation.state import snapshot_by
 from pytest_uaef.store.case_ids import CaseIds, CaseRef
 
 __tracebackhide__ = True
@@ -254,9 +256,16 @@ class CollectionPlugin:
         return self._case_ids[test]
 
     def evaluator(
-        self, item: pytest.Item, adapter: AdapterSpec, design: Any, judge: Any, snapshot: Any
+        self,
+        request: pytest.FixtureRequest,
+        adapter: AdapterSpec,
+        design: Any,
+        judge: Any,
+        function: Any,
     ) -> Evaluator:
-        return Evaluator(self.item_state(item), adapter, design, judge, snapshot, self._ahead)
+        state = self.item_state(request.node)
+        snapshot = None if function is None else snapshot_by(function, state_loop(request))
+        return Evaluator(state, adapter, design, judge, snapshot, self._ahead)
 
     def trace(
         self,

@@ -5,6 +5,7 @@ from typing import Any
 from pydantic import ValidationError
 
 from pytest_uaef.adapters import AdapterSpec
+from pytest_uaef.agents.conversation import Snapshot
 from pytest_uaef.assertions import Assertions
 from pytest_uaef.cassettes.current import unrecorded
 from pytest_uaef.errors import ConfigError, first_problem
@@ -15,7 +16,6 @@ from pytest_uaef.plugin.prefetch import Prefetcher
 from pytest_uaef.scoring.inputs import ScoringInput, Truth, prepare_trace
 from pytest_uaef.scoring.scorer import NONE_KNOWN
 from pytest_uaef.session.setup import Metrics
-from pytest_uaef.simulation.state import snapshot_by
 
 __tracebackhide__ = True
 
@@ -27,12 +27,12 @@ class Evaluator(Assertions):
         adapter: AdapterSpec,
         design: Any,
         judge: Any,
-        snapshot: Any,
+        snapshot: Snapshot | None,
         ahead: Prefetcher,
     ) -> None:
         super().__init__(state.settings, state.adapter(adapter))
         self._state, self._judge, self._ahead = state, judge, ahead
-        self._snapshot = snapshot_by(snapshot)
+        self._snapshot = snapshot
         self._case_ids[state.key.test] = state.ids
         if design is not None:
             try:

@@ -2,6 +2,7 @@
 
 import inspect
 import sys
+from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import pytest
@@ -28,14 +29,28 @@ def fixture_loop(request: pytest.FixtureRequest, *, ahead: bool) -> FixtureLoop:
     others = fixtures_behind(item, reversed(fixtures_of(item)))
     lasting = [each for each in others if not (ahead and each.scope == "function")]
     for definitions in (fixtures_behind(item, [AGENT]), lasting):
-        loops: dict[Any, str] = {}
-        for each in definitions:
-            if each.cached_result is not None and (runner := _runner_of(each, request)):
-                loop = runner.get_loop() if hasattr(runner, "get_loop") else None
-                loops.setdefault(loop, each.argname)
-        if loops:
+        if loops := _loops_of(definitions, request):
             return _first(loops, item)
     return FixtureLoop()
+
+
+def state_loop(request: pytest.FixtureRequest) -> "BorrowedLoop | None":
+    """The loop of the async fixture nearest to `uaef_state`, if it uses one."""
+    loops = _loops_of(fixtures_behind(request.node, ["uaef_state"]), request)
+    if (loop := next(iter(loops), None)) is None:
+        return None
+    from pytest_uaef._util.loops import BorrowedLoop
+
+    return BorrowedLoop(loop)
+
+
+def _loops_of(definitions: Iterable[Any], request: pytest.FixtureRequest) -> dict[Any, str]:
+    loops: dict[Any, str] = {}
+    for each in definitions:
+        if each.cached_result is not None and (runner := _runner_of(each, request)):
+            loop = runner.get_loop() if hasattr(runner, "get_loop") else None
+            loops.setdefault(loop, each.argname)
+    return loops
 
 
 def _first(loops: dict[Any, str], item: pytest.Item) -> FixtureLoop:

@@ -43,7 +43,7 @@ def uaef(
 ) -> "Evaluator":
     """Scores and records an agent's runs: `uaef.evaluate(run)`."""
     return _collection(request).evaluator(
-        request.node, uaef_adapter, uaef_design, uaef_judge, uaef_state
+        request, uaef_adapter, uaef_design, uaef_judge, uaef_state
     )
 
 

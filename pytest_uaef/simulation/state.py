@@ -4,22 +4,31 @@ import dataclasses
 import inspect
 from collections.abc import Callable, Iterator, Mapping, MappingView
 from decimal import Decimal
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from pydantic import BaseModel
 
-from pytest_uaef._util.async_bridge import run_sync
+from pytest_uaef._util.async_bridge import run_sync, using_loop
+from pytest_uaef._util.exits import exits_as_errors
 from pytest_uaef.agents.conversation import Snapshot
 from pytest_uaef.errors import ConfigError, describe_exception
 from pytest_uaef.metrics.matching.arguments import as_json
 from pytest_uaef.models import to_plain
 from pytest_uaef.models.plain import needs_marks
 
+if TYPE_CHECKING:
+    from pytest_uaef._util.loops import BorrowedLoop
+
 __tracebackhide__ = True
 
 
-def snapshot_by(function: Callable[..., Any] | None) -> Snapshot | None:
-    """Check the value of `uaef_state`. The function gets `session_id` if it asks for it."""
+def snapshot_by(
+    function: Callable[..., Any] | None, loop: "BorrowedLoop | None" = None
+) -> Snapshot | None:
+    """Check the value of `uaef_state`. The function gets `session_id` if it asks for it.
+
+    An async one is awaited on `loop`, if that is given.
+    """
     if function is None:
         return None
     if not callable(function):
@@ -30,10 +39,16 @@ def snapshot_by(function: Callable[..., Any] | None) -> Snapshot | None:
 
     def snapshot(session_id: str | None) -> dict[str, Any]:
         try:
-            state = run_sync(
-                function(session_id=session_id) if _takes_session(function) else function()
-            )
+            with exits_as_errors("function"):
+                given = function(session_id=session_id) if _takes_session(function) else function()
+                state = _awaited(given, loop)
             plain = to_plain(state if needs_marks(state) else _as_data(state))
+        except _LoopBusyError:
+            raise ConfigError(
+                "uaef_state is async and needs its fixtures' event loop, which cannot run while "
+                "an async test is in uaef.evaluate. Call `await asyncio.to_thread(uaef.evaluate, "
+                "run)`, with one loop_scope for the test and the fixtures, or use uaef_trace."
+            ) from None
         except Exception as error:
             raise ConfigError(
                 "uaef_state gave no snapshot, so the agent was not scored: its function raised "
@@ -46,6 +61,19 @@ def snapshot_by(function: Callable[..., Any] | None) -> Snapshot | None:
         return plain
 
     return snapshot
+
+
+class _LoopBusyError(Exception):
+    """Waiting for the loop would never end."""
+
+
+def _awaited(value: Any, loop: "BorrowedLoop | None") -> Any:
+    if loop and inspect.isawaitable(value) and not loop.can_be_waited_on:
+        if inspect.iscoroutine(value):
+            value.close()
+        raise _LoopBusyError
+    with using_loop(loop):
+        return run_sync(value)
 
 
 def _takes_session(function: Callable[..., Any]) -> bool:

@@ -211,3 +211,29 @@ def test_it(uaef_case, uaef_trace): assert uaef_trace.final_answer == uaef_case.
         "[e] - RuntimeError: The agent was cancelled",
     ):
         assert line in result.stdout.str()
+
+
+def test_an_async_snapshot_of_the_tests_own_run_is_taken_on_its_fixtures_loop(project):
+    project.test(f"""{BACKEND}
+@pytest_asyncio.fixture
+async def uaef_state():
+    async for ask in serving():
+        async def snapshot(): return dict(order=await ask("paid"))
+        yield snapshot
+
+CASES = [Case(input="a", expected_state=dict(order="paid"))]
+pytestmark = [pytest.mark.uaef_dataset(CASES), pytest.mark.uaef(final_state=1)]
+
+def test_sync(uaef, uaef_case): uaef.evaluate("Done.")
+
+@pytest.mark.asyncio
+async def test_in_thread(uaef, uaef_case): await asyncio.to_thread(uaef.evaluate, "Done.")
+
+@pytest.mark.asyncio
+async def test_blocking(uaef, uaef_case): uaef.evaluate("Done.")
+""")
+    result = run(project)
+    result.assert_outcomes(passed=2, failed=1)
+    result.stdout.fnmatch_lines(
+        ["*await asyncio.to_thread(uaef.evaluate*", "FAILED*test_blocking*"]
+    )
