@@ -174,13 +174,13 @@ class Cassette:
         return self._values.matches(call["request"], request, search)
 
     def _why_unplayable(self, request: Plain, withheld: Plain | None) -> str:
-        cure = "Record it with --uaef-cassettes=on and the same other flags."
+        hint = "Record it with --uaef-cassettes=on and the same other flags."
         if not self._path.exists():
-            return f"The cassette {self._shown} is missing. {cure}"
+            return f"The cassette {self._shown} is missing. {hint}"
         if "may_be_anothers" in self._recording:
             return (
                 f"The cassette {self._shown} may be another case's: the cases that differ from "
-                f"this one only in redacted values have changed. {cure} To keep such cases apart, "
+                f"this one only in redacted values have changed. {hint} To keep such cases apart, "
                 "give each an id without personal data."
             )
         kind = "The simulated user's call" if request["path"] == _USER else "Model call"
@@ -191,7 +191,7 @@ class Cassette:
                 "if the data is made up, record it with --uaef-keep-pii."
             )
         if not (unused := self._recording["calls"]):
-            return f"{which}, which ends before it. {cure} {_ONCE}"
+            return f"{which}, which ends before it. {hint} {_ONCE}"
         # The recorded calls go along because their labels may be all that reveals a value.
         context = [self._calls, self._values.restored({"later": unused}), self._place.inputs]
         if not self._settings.keep_pii:
@@ -199,7 +199,7 @@ class Cassette:
         [masked] = self._ignored.masked([{"request": request, "response": None}])
         diff = request_diff(unused[0]["request"], masked["request"])
         volatile = "If the text changes by itself, add it to the setting cassette_ignore."
-        return f"{which}: the request has changed. {cure} {volatile} {_ONCE}\n{diff}"
+        return f"{which}: the request has changed. {hint} {volatile} {_ONCE}\n{diff}"
 
     @contextmanager
     def sending(self, request: Plain) -> Iterator["Sent"]:
