@@ -33,7 +33,7 @@ class Evaluator(Assertions):
         super().__init__(state.settings, state.adapter(adapter))
         self._state, self._judge, self._ahead = state, judge, ahead
         self._snapshot = snapshot_by(snapshot)
-        self._case_ids[state.key.test] = state.case_ids
+        self._case_ids[state.key.test] = state.ids
         if design is not None:
             try:
                 stated = AgentDesign.model_validate(design)

@@ -214,10 +214,6 @@ class ItemState:
         return result
 
     @property
-    def case_ids(self) -> CaseIds:
-        return self._ids
-
-    @property
     def _position(self) -> int | None:
         return self.ids.positions.get(self.key.case_id)
 
