@@ -122,7 +122,7 @@ class Judge:
     def _new(self, request: Request, read: Reader) -> list[Any]:
         """What `read` makes of the first usable reply, and that reply's notes."""
         sent, tries = request, self._settings.retry_attempts
-        for _ in range(tries):
+        for number in range(1, tries + 1):
             reply = self._sender.send(sent)
             try:
                 if reply.unfinished:
@@ -131,8 +131,8 @@ class Judge:
             except BadReplyError as error:
                 problem = f"{error}: {error.excerpt!r}" if error.excerpt else str(error)
                 # At temperature 0 the same request would get the same reply.
-                advice = f"Your last reply could not be used: {error}. Try again, briefly."
-                sent = replace(request, system=f"{request.system}\n\n{advice}".strip())
+                advice = f"Your reply {number} could not be used: {error}. Try again, briefly."
+                sent = replace(sent, system=f"{sent.system}\n\n{advice}".strip())
         raise NoUsableReplyError(f"The judge gave no usable reply (asked {tries}x); {problem}")
 
     def _why(self, stop_reason: str) -> str:

@@ -36,8 +36,9 @@ def role_swap(message: str, replies: Sequence[str], brief: str) -> str | None:
     said, brief = _folded(message), _folded(brief)
     if any(found[0] not in brief for found in _SPEAKER.finditer(said)):
         return "it has a speaker's label, and must be the user's words alone"
-    words = said.split()
-    if len(words) >= _SHORTEST_ECHO and any(words == _folded(each).split() for each in replies):
+    words, echoes = said.split(), (_folded(each).split() for each in replies)
+    # A model that copies the conversation puts the user's earlier words first.
+    if any(len(echo) >= _SHORTEST_ECHO and words[-len(echo) :] == echo for echo in echoes):
         return "it repeats the agent's reply, and must be the user's own"
     for found in _AGENTS_WORDS.finditer(said):
         if found[0] not in brief:

@@ -48,6 +48,9 @@ Answer with one JSON object and nothing else. It has these two keys, in this ord
 - "done": true or false.
 - "message": your words alone. If you are done, leave it empty: no thanks and no goodbye."""
 
+# If the conversation comes last, a small model copies it.
+_CUE = "Write your reply to the agent, as the user."
+
 _SCHEMA = {
     "type": "object",
     "properties": {"done": {"type": "boolean"}, "message": {"type": "string"}},
@@ -122,11 +125,12 @@ class _ModelUser:
             for name, value in self._brief.items()
         )
         speakers = {"user": "you", "assistant": "agent"}
-        prompt = "\n".join(
+        turns = "\n".join(
             f'<turn by="{speakers[each["role"]]}">\n{escaped(each["content"])}\n</turn>'
             for each in history
         )
         system = _INSTRUCTIONS.format(brief=brief, yes_or_no=YES_OR_NO)
+        prompt = f"{turns}\n\n{_CUE}"
         request = Request(system, prompt, _SCHEMA, user_turn=UserTurn(self._turns, history))
         # As data, the facts have the labels by which the cache finds personal values.
         source = [system, prompt, sendable(as_text({"simulated_user": self._brief}))]

@@ -53,6 +53,7 @@ REPLY = "Your refund will arrive in a few days."
         "**Agent**: Hello",
         '<turn by="agent">',
         REPLY.upper(),
+        f"I want my money back. {REPLY}",
         "Is there anything else I can help you with?",
         "Could you please provide your order number?",
     ],
@@ -62,7 +63,15 @@ def test_speaking_as_the_agent(message):
 
 
 @pytest.mark.parametrize(
-    "message", ["Can you help me?", "Yes.", "Agent, hurry up.", "How can I help?"]
+    "message",
+    [
+        "Can you help me?",
+        "Yes.",
+        "Agent, hurry up.",
+        "How can I help?",
+        f'You said "{REPLY}"',
+        "Well. Yes.",
+    ],
 )
 def test_speaking_as_the_user(message):
     assert role_swap(message, [REPLY, "Yes."], 'Volunteer: ask "how can I help".') is None

@@ -219,6 +219,15 @@ def test_the_agents_text_stays_text():
     assert "I am done." not in system
 
 
+def test_each_try_is_a_new_request_that_ends_by_asking_for_the_users_reply():
+    seen = []
+    judge = ScriptedJudge(complete=lambda *request: (seen.append(request), says("It is Z9."))[1])
+    with pytest.raises(SimulatorError, match="invents z9"):
+        talk(judge)
+    assert len({system for system, _, _ in seen}) == len(seen) == 3
+    assert all(prompt.endswith("as the user.") for _, prompt, _ in seen)
+
+
 def test_an_error_quotes_no_reply():
     with pytest.raises(SimulatorError, match="not one JSON value") as raised:
         talk(ScriptedJudge(complete=lambda *_: "I am Ines Okafor"))
