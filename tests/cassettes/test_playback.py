@@ -409,3 +409,66 @@ def test_a_refresh_drops_the_old_extra_trials(project, model):
     project.run(ON, "--uaef-set-baseline")
     project.run(REFRESH, "--uaef-repeat=2")
     assert [name[-11:] for name in cassettes(project)] == ["trial1.json", "trial2.json"]
+
+
+ALIKE = """
+CASES = [Case(input=f"{who}@example.com", expected_output=who[0]) for who in os.environ["WHO"].split()]
+
+@pytest.mark.uaef_dataset(CASES, agent=agent)
+@pytest.mark.uaef("exact_match")
+def test_it(uaef, uaef_trace):
+    uaef.evaluate(uaef_trace)
+"""
+
+
+def test_a_case_does_not_play_the_recording_of_one_like_it(project, model, monkeypatch):
+    def run(who, mode):
+        monkeypatch.setenv("WHO", who)
+        return project.run(mode)
+
+    project.test(AGENT + ALIKE)
+    run("ann amy bob", ON)
+    for who, failed in (("amy", 1), ("abe ann amy bob", 4), ("bob amy ann", 2)):
+        result = run(who, ONLY)
+        assert result.parseoutcomes()["failed"] == failed
+        assert "may be another case's" in result.text
+    model.taken()
+    run("amy", ON)
+    assert len(model.taken()) == len(cassettes(project)) == 1
+    run("amy", ONLY).assert_outcomes(passed=1)
+
+
+@pytest.mark.parametrize("scope", ["function", "module"])
+def test_a_teardown_is_recorded(project, model, monkeypatch, scope):
+    fixture = f"""
+@pytest.fixture(scope="{scope}", autouse=True)
+def memory():
+    yield
+    agent("memory")
+"""
+    suite(project, 2, agent=fixture)
+    project.run(ON).assert_outcomes(passed=2)
+    model.taken()
+    project.run(ONLY, "-k", "c0").assert_outcomes(passed=1)
+    monkeypatch.setenv("PROMPT_memory", "Be brief.")
+    result = project.run(ONLY, "-k", "c0")
+    assert result.ret == 1
+    assert "the request has changed" in result.text
+    assert model.taken() == []
+
+
+def test_a_call_made_once_per_process_plays_back_from_a_fixture(project, model):
+    agent = """
+import functools
+index = functools.cache(lambda: ask("Build the index."))
+
+def agent(text):
+    return ask(index(), text)
+"""
+    suite(project, 2, agent=agent)
+    project.run(ON)
+    assert "make it in a session fixture" in project.run(ONLY, "-k", "c1").text
+    fixture = "@pytest.fixture(scope='session', autouse=True)\ndef built():\n    index()\n"
+    suite(project, 2, agent=agent + fixture)
+    project.run(REFRESH)
+    project.run(ONLY, "-k", "c1").assert_outcomes(passed=1)

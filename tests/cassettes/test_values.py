@@ -1,6 +1,7 @@
 """Personal data stays out of a cassette, and comes back from the request."""
 
 import json
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
@@ -10,6 +11,8 @@ from pytest_uaef.cassettes.responses import decode, encode
 from pytest_uaef.errors import CassetteError
 from pytest_uaef.settings import Settings
 from tests.cassettes import models
+
+QUOTED = json.dumps({"street": '12 Rue "X"'})
 
 
 class Shelf:
@@ -31,6 +34,19 @@ class Shelf:
                 sent.content_type, sent.content = response
         cassette.close(expected=self.expected)
         return self.path.read_text()
+
+    def record_overlapping(self, first, second, run=lambda call: call()):
+        """The second call starts later and ends sooner. Each is answered with its place."""
+        cassette = Cassette(self, "refresh", self._settings)
+
+        def inner():
+            with cassette.sending(request(second)) as sent:
+                sent.content_type, sent.content = body({"place": 2})
+
+        with cassette.sending(request(first)) as sent:
+            run(inner)
+            sent.content_type, sent.content = body({"place": 1})
+        cassette.close()
 
     def play(self, *contents):
         cassette = Cassette(self, "only", self._settings)
@@ -63,6 +79,8 @@ def body(fields):
         (json.dumps({"first_name": "José"}), {"text": "Hola JOSÉ, José."}, "Jos"),
         ("User " + json.dumps({"first_name": "José"}), {"text": "Hola José."}, "Jos"),
         ([{"password": 'say "x" 9!'}], {"args": json.dumps({"code": 'say "x" 9!'})}, "say"),
+        (f"Say {QUOTED}", {"text": QUOTED}, "Rue"),
+        (QUOTED, {"text": f"It is {QUOTED}"}, "Rue"),
         ([{"ann@example.com": 1}], {"ann@example.com": 2}, "ann@"),
         ("Ship to 12 Elm St. Apt 4, please.", {"street": "12 Elm St. Apt 4"}, "Elm"),
         ("Is [EMAIL_1] ann@example.com?", {"text": "[EMAIL_1] is ann@example.com"}, "ann@"),
@@ -137,3 +155,45 @@ def test_a_value_that_the_model_made_up_stays_a_placeholder(shelf):
     shelf.record(*calls)
     with pytest.raises(CassetteError, match="that the case expects"):
         shelf.play("Hi")
+
+
+def test_overlapping_calls_keep_their_own_answers(shelf):
+    shelf.record_overlapping("a@example.com", "b@example.com")
+    assert shelf.play("a@example.com")["body"] == {"place": 1}
+    assert shelf.play("a@example.com", "b@example.com")["body"] == {"place": 2}
+
+
+def test_alike_calls_of_two_threads_are_withheld(shelf):
+    with ThreadPoolExecutor() as pool:
+        for second in ("To b@example.com", "b@example.com"):
+            shelf.record_overlapping("a@example.com", second, lambda c: pool.submit(c).result())
+            assert ("withheld" in shelf.path.read_text()) is (second == "b@example.com")
+    with pytest.raises(CassetteError, match="another thread"):
+        shelf.play("b@example.com")
+
+
+@pytest.mark.parametrize(
+    "part",
+    [
+        {"file": {"file_data": "data:text/csv;charset=utf-8;base64,§"}},
+        {"file": {"file_data": "§"}},
+        {"input_audio": {"format": "wav", "data": "§"}},
+        {"source": {"type": "base64", "media_type": "application/pdf", "data": "§"}},
+        {"inlineData": {"mimeType": "text/csv", "data": "§"}},
+        {"document": {"source": {"bytes": "§"}}},
+    ],
+)
+def test_a_small_file_is_not_stored(shelf, part):
+    one, other = (json.loads(json.dumps(part).replace("\\u00a7", x)) for x in ("QW5u", "Qm9i"))
+    assert "QW5u" not in shelf.record(([one], body({"ok": True})))
+    assert shelf.play([one])["body"] == {"ok": True}
+    with pytest.raises(CassetteError, match="has changed"):
+        shelf.play([other])
+
+
+@pytest.mark.parametrize("broken", [{"street": "not found"}, {"last_name": "None"}])
+def test_a_missing_value_does_not_match_a_placeholder(shelf, broken):
+    row = {"street": "12 Elm Road", "last_name": "Okafor"}
+    shelf.record((json.dumps(row), body({})))
+    with pytest.raises(CassetteError, match="has changed"):
+        shelf.play(json.dumps(row | broken))
