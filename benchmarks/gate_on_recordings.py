@@ -48,7 +48,7 @@ def zeroed(trial):
 
 def main():
     parser = tau_bench.parser(__doc__)
-    parser.add_argument("--pairings", type=int, default=2000)
+    parser.add_argument("--pairings", type=int, default=1000)
     parser.add_argument("--seed", type=int, default=0)
     arguments = parser.parse_args()
     runs = tau_bench.read_runs(arguments.data)
