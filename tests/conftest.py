@@ -36,6 +36,12 @@ def pytest_sessionstart():
     compileall.compile_dir(Path(__file__).parents[1] / "pytest_uaef", quiet=1)
 
 
+def pytest_collection_finish():
+    # The frameworks fill the heap, and each full collection would search all of it again.
+    gc.collect()
+    gc.freeze()
+
+
 @pytest.fixture(scope="session")
 def shared_data():
     """Recordings and public files that are kept beside the checkout, not in it."""

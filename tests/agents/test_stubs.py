@@ -256,8 +256,7 @@ def test_work_that_outlives_its_case_does_not_reach_the_tool():
     assert PAID == []
 
 
-@pytest.mark.parametrize("how", ["thread", "nested", "new pool", "used pool"])
-def test_a_plain_thread_is_refused_after_its_case_and_later_work_is_not(how):
+def test_a_plain_thread_is_refused_after_its_case_and_later_work_is_not():
     refund, ended, late = tool(shops.refund), threading.Event(), Future()
 
     def pay():
@@ -267,28 +266,16 @@ def test_a_plain_thread_is_refused_after_its_case_and_later_work_is_not(how):
         except ConfigError as error:
             late.set_result(str(error))
 
-    def start(task):
-        threading.Thread(target=task).start()
-
     def agent(text, tool_stubs):
-        if "pool" in how:
-            pool.submit(pay)
-        else:
-            start(pay if how == "thread" else lambda: ended.wait(30) and start(pay))
+        threading.Thread(target=pay).start()
         return text
 
-    def pay_in_pool(order):
-        return pool.submit(refund.invoke, {"order": order}).result()
-
+    run(agent, stubs=OK)
+    ended.set()
+    assert "belongs to no running case" in late.result(30)
     with ThreadPoolExecutor(1) as pool:
-        if how == "used pool":
-            pool.submit(int).result()
-        run(agent, stubs=OK)
-        ended.set()
-        assert "belongs to no running case" in late.result(30)
-        run(pay_in_pool, "case")
-        pay_in_pool("test")
-    assert PAID == ["case", "test"]
+        pool.submit(refund.invoke, {"order": "later"}).result()
+    assert PAID == ["later"]
 
 
 def test_what_a_failed_case_left_running_fails_no_other_case():

@@ -8,6 +8,7 @@ from contextvars import ContextVar
 from copy import deepcopy
 from functools import partial
 from typing import Any
+from weakref import WeakKeyDictionary
 
 from pytest_uaef.errors import ConfigError, ToolStubError
 from pytest_uaef.models import ToolCall
@@ -61,8 +62,8 @@ _declined: ContextVar[tuple[Sequence[ToolCall], str]] = ContextVar(
     "uaef_declined", default=((), "")
 )
 _running: set[CaseStubs] = set()
-# The case with stubs that this code descends from. Unlike `_current`, it reaches plain threads.
-ORIGIN: ContextVar[CaseStubs | None] = ContextVar("uaef_stubs_origin", default=None)
+# Threads that began during a case with stubs and outlived it. They have no context to tell by.
+_left_running: WeakKeyDictionary[threading.Thread, CaseStubs] = WeakKeyDictionary()
 
 
 def current_stubs() -> CaseStubs:
@@ -71,8 +72,9 @@ def current_stubs() -> CaseStubs:
 
 @contextmanager
 def running(stubs: CaseStubs) -> Iterator[None]:
-    token, origin = _current.set(stubs), ORIGIN.set(stubs if stubs.answers else None)
+    token = _current.set(stubs)
     _running.add(stubs)
+    earlier = threading.enumerate() if stubs.answers else None
     try:
         yield
     except BaseException as error:
@@ -80,9 +82,10 @@ def running(stubs: CaseStubs) -> Iterator[None]:
         if not (stubs.stray_call and isinstance(error, Exception)):
             raise
     finally:
+        if earlier is not None:
+            _left_running.update(dict.fromkeys({*threading.enumerate()}.difference(earlier), stubs))
         _running.discard(stubs)
         _current.reset(token)
-        ORIGIN.reset(origin)
     # The framework may have wrapped the refusal, or taken it for a failed call and gone on.
     if stubs.stray_call:
         raise _stray(stubs.stray_call)
@@ -109,7 +112,7 @@ def answer_for(name: str, call_id: str | None = None, tool: Hashable = None) -> 
     if own in _running:
         return None
     # The caller has lost its context, or has that of a case that is over.
-    own = own or ORIGIN.get()
+    own = own or _left_running.get(threading.current_thread())
     cases = [each for each in (own, *_running.copy()) if each and each.stubbed_name(name, tool)]
     # What a case that timed out has left running is no fault of the others.
     blamed = [] if own and own.has_failed else cases

@@ -14,10 +14,7 @@ def check_stubs(case: Case, agent: Agent) -> CaseStubs:
     """Raise ConfigError if the agent cannot take them."""
     stubs = CaseStubs(case.id, case.tool_stubs)
     if stubs.answers:
-        from pytest_uaef.agents.stubs.threads import follow_threads
-
         agent.take_stubs(stubs)
-        follow_threads()
     return stubs
 
 

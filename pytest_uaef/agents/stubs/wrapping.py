@@ -26,7 +26,8 @@ def wrap_method(kind: type, name: str, wrapper: Callable[..., Any]) -> None:
     with _wrapping:
         if (owner, name) in _wrapped:
             return
-        original = vars(owner)[name]
+        # Not from vars(): a tracing library's wrapper must bind itself to be called unbound.
+        original = getattr(owner, name)
 
         def plain(*args: Any, **kwargs: Any) -> Any:
             return wrapper(original, *args, **kwargs)
