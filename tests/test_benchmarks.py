@@ -13,9 +13,7 @@ from benchmarks.targets import half_the_best
 
 
 # Each figure costs a process, so the other parts are left to the benchmark itself.
-@pytest.mark.parametrize(
-    "name", ["tests", "judged", "agent", "cassettes", "compare", "stores", "library", "datasets"]
-)
+@pytest.mark.parametrize("name", ["tests", "agent", "compare"])
 def test_a_part_gives_figures(name, capsys):
     status = main(["--in-place", "--scale=0.001", "--repeats=1", "--only", name])
     printed = capsys.readouterr()

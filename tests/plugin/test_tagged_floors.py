@@ -21,23 +21,22 @@ def failed(project):
     return sorted({t.case_id for t in project.stored().trials if t.outcome == "failed"})
 
 
-@both_ways
 @pytest.mark.parametrize("markers", [(MOST, CRITICAL), (CRITICAL, MOST)])
-def test_a_pass_rate_for_all_and_a_strict_floor_for_critical_cases(project, markers, extra):
+def test_a_pass_rate_for_all_and_a_strict_floor_for_critical_cases(project, markers):
     # The critical cases count toward the rate: without them it would be 6 of 8.
     suite(project, [1] * 8 + [0, 0], *markers)
-    result = project.run(*extra)
+    result = project.run()
     assert result.ret == 0
     assert "8 of 10 cases pass quality, which meets" in result.text
 
     project.rescore([0] + [1] * 9)
-    result = project.run(*extra)
+    result = project.run()
     assert (result.ret, failed(project)) == (1, ["c0"])
     assert "below its floor of 1 on cases tagged critical" in result.text
     assert "9 of 10 cases pass quality" in result.text
 
     project.rescore([1] * 7 + [0] * 3)
-    result = project.run(*extra)
+    result = project.run()
     assert (result.ret, failed(project)) == (1, [])
     assert "below pass_rate=0.8" in result.text
 

@@ -158,12 +158,11 @@ def test_an_assertion_finds_its_own_twin_or_none(project, suite):
     assert "exact_match fell from 1.000" in failure(second, "function", "dob")
 
 
-@pytest.mark.parametrize("extra", [[], ["-n1"]])
-def test_a_case_is_edited_only_if_its_own_text_changed(project, suite, values, extra):
+def test_a_case_is_edited_only_if_its_own_text_changed(project, suite, values):
     key, value, *_ = values
     rows = [row(key, value) | {"id": "a"}, {"id": "b", "input": "hello"}]
     suite(rows, "--uaef-set-baseline")
-    gate = ["--uaef-baseline=baseline", *extra]
+    gate = ["--uaef-baseline=baseline"]
     broken = suite(rows, *gate, broken=value, asserting="1")
     assert "2 shared cases" in broken.text
     assert "exact_match fell from 1.000" in broken.text

@@ -83,7 +83,9 @@ def running(stubs: CaseStubs) -> Iterator[None]:
             raise
     finally:
         if earlier is not None:
-            _left_running.update(dict.fromkeys({*threading.enumerate()}.difference(earlier), stubs))
+            begun = {*threading.enumerate()}.difference(earlier)
+            # Pools and event loops name their threads, which go on to serve others.
+            _left_running.update({t: stubs for t in begun if t.name.startswith("Thread-")})
         _running.discard(stubs)
         _current.reset(token)
     # The framework may have wrapped the refusal, or taken it for a failed call and gone on.
