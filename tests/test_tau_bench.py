@@ -44,6 +44,6 @@ def test_the_gate_tells_damage_from_noise(data):
     from benchmarks.gate_on_recordings import ALL_SIX, failure_rates, score, tau_bench
 
     run = score(tau_bench.read_runs(data), ALL_SIX[:5])
-    gate, plain = failure_rates(run, 50, 1, 0, pairings=150, seed=1)
+    gate, plain = failure_rates(run, 50, 1, 0, pairings=300, seed=1)
     assert gate <= 0.05 < 0.4 < plain
     assert failure_rates(run, 50, 1, 0.3, pairings=50, seed=1)[0] >= 0.75
