@@ -18,7 +18,7 @@ from pytest_uaef.settings import Settings
 from pytest_uaef.settings.schema import THRESHOLD
 
 # With fewer, a proof takes hundreds of trials.
-_FEWEST_BASELINE_TRIALS = 3
+FEWEST_BASELINE_TRIALS = 3
 
 
 class Suspect(NamedTuple):
@@ -214,7 +214,7 @@ class CaseRule:
             obstacle = "not_asked"
         elif len(real.before) < len(case.before):
             obstacle = "copies"
-        elif len(case.before) < _FEWEST_BASELINE_TRIALS:
+        elif len(case.before) < FEWEST_BASELINE_TRIALS:
             obstacle = "few_baseline_trials"
         return self._change(suspect, status="open", obstacle=obstacle, trials_needed=needed)
 

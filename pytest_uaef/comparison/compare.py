@@ -10,11 +10,11 @@ from pytest_uaef.comparison.gate import failures_of
 from pytest_uaef.comparison.mean_rule import MeanRule, classify
 from pytest_uaef.comparison.pairing import Pairing, pair_cases
 from pytest_uaef.comparison.score_table import ScoreTable
-from pytest_uaef.comparison.shared_cases import SharedCase, held_scores, shared_cases
+from pytest_uaef.comparison.shared_cases import SharedCase, held_scores, scores_in, shared_cases
 from pytest_uaef.comparison.usage import compare_usage
-from pytest_uaef.models import Comparison, MetricComparison, Run, Trial
+from pytest_uaef.models import Comparison, MetricComparison, Run
 from pytest_uaef.models.comparison import Coverage, FallenCase
-from pytest_uaef.models.numbers import TOLERANCE, mean_by_name
+from pytest_uaef.models.numbers import TOLERANCE, mean
 from pytest_uaef.settings import Settings
 
 
@@ -121,13 +121,9 @@ def _fallen(table: ScoreTable, comparison: Comparison) -> list[FallenCase]:
         name, case = table.names[column], table.cases[place]
         best = max(case.before, key=lambda trial: held_scores(trial).get(name, -1))
         worst = min(case.after, key=lambda trial: held_scores(trial).get(name, 2))
-        before, after = (_mean_of(side, name) for side in (case.before, case.after))
+        before, after = (mean(scores_in(side, name)) for side in (case.before, case.after))
         fallen.append(FallenCase(case.key, name, before, after, best, worst))
     return fallen
-
-
-def _mean_of(trials: list[Trial], name: str) -> float:
-    return mean_by_name(map(held_scores, trials))[name]
 
 
 def _any_metric(case: SharedCase) -> str:

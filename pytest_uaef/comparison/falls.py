@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from pytest_uaef.comparison.chance import Fall, allowed_misses
-from pytest_uaef.comparison.shared_cases import SharedCase, held_scores
+from pytest_uaef.comparison.shared_cases import SharedCase, scores_in
 from pytest_uaef.models import MetricInfo, Trial
 from pytest_uaef.models.comparison import ChangeKind
 from pytest_uaef.models.numbers import TOLERANCE, mean
@@ -41,7 +41,7 @@ class Suspicion(NamedTuple):
     def values_in(self, trials: Sequence[Trial]) -> list[float]:
         """Give each trial's score or, for a tool, 1 where it was called."""
         if self.kind == "score":
-            return _scores(trials, self.subject)
+            return scores_in(trials, self.subject)
         return [float(self.subject in t.tools) for t in trials if t.tools is not None]
 
     def trials_to_reach(self, p_value: float) -> int | None:
@@ -54,7 +54,7 @@ def score_falls(case: SharedCase, name: str, threshold: float) -> Iterator[Suspi
     Each trial must miss it by more than `threshold` percent, though one planned trial in five may
     reach it. Their mean must miss it by the spread of those baseline trials, or by half.
     """
-    before, planned, now = (_scores(side, name) for side in (case.before, case.after, case.now))
+    before, planned, now = (scores_in(side, name) for side in (case.before, case.after, case.now))
     best = sorted(before, reverse=True)
     if not (planned and best) or min(planned) > best[0] - TOLERANCE:
         return
@@ -71,10 +71,6 @@ def score_falls(case: SharedCase, name: str, threshold: float) -> Iterator[Suspi
 
 def _is_below(scores: list[float], reached: float, clear: float, tolerated: int) -> bool:
     return sum(score > reached for score in scores) <= tolerated and mean(scores) <= clear
-
-
-def _scores(trials: Sequence[Trial], name: str) -> list[float]:
-    return [scores[name] for scores in map(held_scores, trials) if name in scores]
 
 
 def tool_changes(case: SharedCase, tools: set[str]) -> Iterator[Suspicion]:

@@ -7,7 +7,7 @@ import numpy as np
 
 from pytest_uaef._util.caching import cached_property
 from pytest_uaef._util.text import pluralize
-from pytest_uaef.comparison.case_rule import CaseRule, Suspect
+from pytest_uaef.comparison.case_rule import FEWEST_BASELINE_TRIALS, CaseRule, Suspect
 from pytest_uaef.comparison.risk import (
     DOUBT_ALPHA,
     FIRST_LOOK_ALPHA,
@@ -76,11 +76,8 @@ class MeanRule:
         return rows
 
     def _row(self, test: int | None, column: int, cases: Ints, gated: bool) -> MetricComparison:
-        table, name, is_plain = (
-            self.table,
-            self.table.names[column],
-            self._settings.gate == "threshold",
-        )
+        table, name = self.table, self.table.names[column]
+        is_plain = self._settings.gate == "threshold"
         before, after = table.before[cases, column], table.after[cases, column]
         changes = after - before
         row = MetricComparison(
@@ -116,15 +113,11 @@ class MeanRule:
             return
         if self._second_look:
             longer, falls = self._second_look
-            p_value, mean = (
-                falls.p_value(falls.of(test, column)),
-                longer.after[cases, column].mean(),
-            )
-            if p_value <= self._second_alpha and self._is_past_threshold(row, float(mean)):
-                row.verdict, row.evidence = (
-                    "regression",
-                    f"{format_p_value(p_value)} after a second pass",
-                )
+            p_value = falls.p_value(falls.of(test, column))
+            mean = float(longer.after[cases, column].mean())
+            if p_value <= self._second_alpha and self._is_past_threshold(row, mean):
+                row.verdict = "regression"
+                row.evidence = f"{format_p_value(p_value)} after a second pass"
                 return
         broken = self._among(cases, self._cases.proved)
         if count := int((table.before[broken, column] > table.after[broken, column]).sum()):
@@ -132,8 +125,8 @@ class MeanRule:
             row.by_broken_cases = True
             return
         is_settled = not len(self._among(cases, self._cases.open))
-        knows_noise = self._looks_twice and np.median(table.samples.before[cases]) >= 3
-        if p_value > DOUBT_ALPHA and is_settled and knows_noise:
+        knows_noise = np.median(table.samples.before[cases]) >= FEWEST_BASELINE_TRIALS
+        if p_value > DOUBT_ALPHA and is_settled and self._looks_twice and knows_noise:
             row.verdict, row.severity = "noise", None
             return
         sides = table.samples.before[cases], table.samples.after[cases]

@@ -35,8 +35,10 @@ class GatePlanner:
 
     def _cap(self) -> int:
         live = [case for case in self._cases.values() if case.after[0].source != "recording"]
-        if not live or self._settings.confirm is not None:
-            return len(live) and (self._settings.confirm or 0)
+        if not live:
+            return 0
+        if self._settings.confirm is not None:
+            return self._settings.confirm
         # Enough for a case that passed four of five trials.
         metrics = max(1, *(len(case.compared) for case in live))
         proof = Fall(5, 1, 0).trials_to_reach(CASE_ALPHA / self._family / metrics) or 0

@@ -168,6 +168,11 @@ def held_scores(trial: Trial) -> dict[str, float]:
     return dict.fromkeys(trial.unshown, 0.0) | trial.scores if trial.unshown else trial.scores
 
 
+def scores_in(trials: Iterable[Trial], name: str) -> list[float]:
+    """Give the `held_scores` of one metric, from the trials that have it."""
+    return [scores[name] for scores in map(held_scores, trials) if name in scores]
+
+
 def shared_cases(pairing: Pairing, baseline: Run, current: Run) -> Iterator[SharedCase]:
     @cache
     def metrics_of(old_ids: frozenset[str], new_ids: frozenset[str]) -> CaseMetrics:

@@ -13,6 +13,7 @@ from pytest_uaef.judge.budget import Ledger
 from pytest_uaef.judge.progress import LOG
 from pytest_uaef.models import EvaluationResult
 from pytest_uaef.models.judge_usage import JudgeUsage
+from pytest_uaef.plugin.workers import worker_count
 from pytest_uaef.settings import Settings
 from pytest_uaef.simulation.user import Player
 
@@ -22,7 +23,7 @@ JUDGE_STOPPED = "uaef: stopping, since the judge cannot go on"
 class Judges:
     def __init__(self, config: pytest.Config, settings: Settings) -> None:
         self._config, self._settings = config, settings
-        self._workers = getattr(config, "workerinput", {}).get("workercount", 1)
+        self._workers = worker_count(config)
         # The flag overrides the fixture, as flags do.
         self._forced = config.getoption("uaef_judge")
         self._by_spec: dict[str | None, Judge] = {}

@@ -13,6 +13,7 @@ from pytest_uaef.models import AgentTrace
 from pytest_uaef.plugin.activation import is_dry
 from pytest_uaef.plugin.node_ids import CASE, REPEAT, parameters_of, test_of
 from pytest_uaef.plugin.upcoming import Slot, Upcoming
+from pytest_uaef.plugin.workers import worker_count
 
 if TYPE_CHECKING:
     from pytest_uaef._util.loops import BorrowedLoop
@@ -31,7 +32,7 @@ class Prefetcher:
     """`warming` runs the judge's requests, apart from the jobs, so neither starves the other."""
 
     def __init__(self, config: pytest.Config, upcoming: Upcoming, concurrency: int) -> None:
-        size = max(1, concurrency // getattr(config, "workerinput", {}).get("workercount", 1))
+        size = max(1, concurrency // worker_count(config))
         self._upcoming, self.window = upcoming, 2 * size
         self._jobs, self.warming = Pool(size), JudgePrefetchPool(size)
         self._started: dict[Slot, Future[AgentTrace]] = {}

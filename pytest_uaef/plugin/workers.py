@@ -118,3 +118,9 @@ class WorkerLinks:
         for channel in self._channels.values():
             with suppress(OSError):
                 channel.close()
+
+
+def worker_count(config: pytest.Config) -> int:
+    """Count the processes that divide the cap on concurrency."""
+    count: int = getattr(config, "workerinput", {}).get("workercount", 1)
+    return count
